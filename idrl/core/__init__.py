@@ -1,0 +1,1 @@
+"""Values and geometry that every other package shares."""

@@ -1,0 +1,36 @@
+"""What a caller can ask of one prediction: the same in Python, the CLI and the query string."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from idrl.core.errors import ErrorCode, IdrlError
+
+Profile = Literal["fast", "default", "thorough"]
+MaskFormat = Literal["rle", "polygons", "none"]
+Runtime = Literal["auto", "openvino", "onnxruntime"]
+
+
+@dataclass(frozen=True)
+class Options:
+    min_detection: float | None = None
+    """None stands for the model's own threshold."""
+
+    min_confidence: float = 0
+    labels: Collection[str] | None = None
+    profile: Profile = "default"
+    mask: MaskFormat = "rle"
+
+    def __post_init__(self) -> None:
+        for name in "min_detection", "min_confidence":
+            if not 0 <= (value := getattr(self, name) or 0) <= 1:
+                raise IdrlError(ErrorCode.BAD_OPTION, f"{name} must be from 0 to 1, not {value}")
+        require_choice("profile", self.profile, get_args(Profile))
+        require_choice("mask", self.mask, get_args(MaskFormat))
+
+
+def require_choice(name: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise IdrlError(
+            ErrorCode.BAD_OPTION, f"{name} cannot be {value!r}; choose from {', '.join(choices)}"
+        )

@@ -1,0 +1,126 @@
+"""What the pipeline returns, and its JSON form."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from idrl.core.arrays import Box
+from idrl.core.masks import Mask, Polygon, Rle
+from idrl.core.options import MaskFormat, Profile
+
+
+class ObjectJson(TypedDict):
+    label: str
+    confidence: float
+    needs_review: bool
+    detection_confidence: float
+    box: list[float]
+    area: int
+    mask: Rle | list[Polygon] | None
+
+
+class ResultJson(TypedDict):
+    source: str | None
+    width: int
+    height: int
+    model: str
+    profile: Profile
+    truncated: bool
+    objects: list[ObjectJson]
+
+
+class ClassificationJson(TypedDict):
+    source: str | None
+    model: str
+    label: str
+    confidence: float
+    needs_review: bool
+    scores: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The classifier's answer for one crop."""
+
+    label: str
+    needs_review: bool
+    scores: Mapping[str, float]
+    looked_closer: bool
+
+    @property
+    def confidence(self) -> float:
+        return self.scores[self.label]
+
+
+@dataclass(frozen=True)
+class WasteObject:
+    label: str
+    confidence: float
+    needs_review: bool
+    detection_confidence: float
+    mask: Mask
+
+    @property
+    def box(self) -> Box:
+        return self.mask.box
+
+    @property
+    def area(self) -> int:
+        return self.mask.area
+
+    def to_dict(self, mask: MaskFormat = "rle") -> ObjectJson:
+        outline: Rle | list[Polygon] | None = None
+        if mask != "none":
+            outline = self.mask.to_rle() if mask == "rle" else self.mask.to_polygons()
+        return {
+            "label": self.label,
+            "confidence": round(self.confidence, 4),
+            "needs_review": self.needs_review,
+            "detection_confidence": round(self.detection_confidence, 4),
+            "box": [float(edge) for edge in self.box],
+            "area": self.area,
+            "mask": outline,
+        }
+
+
+@dataclass(frozen=True)
+class Result:
+    """The objects in one photo, the surest first, in pixels of the full-size upright photo."""
+
+    source: str | None
+    width: int
+    height: int
+    model: str
+    profile: Profile
+    truncated: bool
+    objects: Sequence[WasteObject]
+    mask_format: MaskFormat = "rle"
+
+    def to_dict(self) -> ResultJson:
+        return {
+            "source": self.source,
+            "width": self.width,
+            "height": self.height,
+            "model": self.model,
+            "profile": self.profile,
+            "truncated": self.truncated,
+            "objects": [found.to_dict(self.mask_format) for found in self.objects],
+        }
+
+
+@dataclass(frozen=True)
+class Classification(Verdict):
+    """The label of a photo that shows one object."""
+
+    source: str | None
+    model: str
+
+    def to_dict(self) -> ClassificationJson:
+        return {
+            "source": self.source,
+            "model": self.model,
+            "label": self.label,
+            "confidence": round(self.confidence, 4),
+            "needs_review": self.needs_review,
+            "scores": {label: round(score, 4) for label, score in self.scores.items()},
+        }

@@ -1,0 +1,1 @@
+"""Readers and writers: photos, data sets, tables and run folders."""

@@ -1,0 +1,1 @@
+"""Labelled photos, read from the formats that labelling tools write."""

@@ -1,0 +1,104 @@
+"""The values that every data set is read into."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from idrl.core.arrays import Box, Size
+from idrl.core.boxes import clip_box
+from idrl.core.errors import ErrorCode, IdrlError
+from idrl.core.masks import Mask
+from idrl.io.files import sha256
+from idrl.io.photos import Photo, read_photo
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One labelled object, in pixels of the upright photo."""
+
+    label: str | None
+    """None where the material is not known."""
+
+    box: Box | None = None
+    """None where the object is the whole photo's subject."""
+
+    mask: Mask | None = None
+    crowd: bool = False
+    area: float | None = None
+    """As a COCO file states it; COCO's size classes go by this."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    path: Path
+    size: Size
+    instances: tuple[Instance, ...]
+    group: str
+    """Look-alike photos share a group, and are never split between training and validation."""
+
+    @property
+    def labelled(self) -> list[tuple[str, Box]]:
+        """The single objects whose material is known, each with the box to crop it by."""
+        whole = (0, 0, *self.size)
+        return [(i.label, i.box or whole) for i in self.instances if i.label and not i.crowd]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    source: Path
+    samples: Sequence[Sample]
+    repairs: Counter[str] = field(default_factory=Counter)
+
+    def relabelled(self, labels: Mapping[str, str | None]) -> Dataset:
+        """Rename the labels that `labels` lists."""
+
+        def rename(instance: Instance) -> Instance:
+            return replace(instance, label=labels.get(instance.label or "", instance.label))
+
+        samples = [replace(s, instances=tuple(map(rename, s.instances))) for s in self.samples]
+        return replace(self, samples=samples)
+
+    def summary(self) -> str:
+        objects = sum(len(sample.instances) for sample in self.samples)
+        repairs = "".join(f"; {what}: {count}" for what, count in sorted(self.repairs.items()))
+        return f"{self.source}: {len(self.samples)} photos, {objects} objects{repairs}"
+
+
+def open_listed_photo(path: Path) -> Photo:
+    """Decodes it once, so that a damaged photo is named before any long work starts."""
+    try:
+        photo = read_photo(path)
+        photo.render(photo.box, (1, 1))
+    except IdrlError as error:
+        raise IdrlError(ErrorCode.BAD_DATA, f"{path}: {error}") from error
+    return photo
+
+
+def require_photos(source: Path, paths: Iterable[Path]) -> None:
+    if missing := [path for path in paths if not path.is_file()]:
+        raise IdrlError(
+            ErrorCode.BAD_DATA,
+            f"{source} lists {len(missing)} photo(s) that do not exist, first {missing[0]}",
+        )
+
+
+def repaired_box(box: Box, size: Size, repairs: Counter[str]) -> Box | None:
+    """The box within the photo, or None if nothing is left of it."""
+    x0, y0, x1, y1 = clipped = clip_box(box, size)
+    if not (x1 > x0 and y1 > y0):
+        repairs["objects of no size dropped"] += 1
+        return None
+    if any(abs(before - after) > 0.5 for before, after in zip(box, clipped, strict=True)):
+        repairs["boxes clipped to the photo"] += 1
+    return clipped
+
+
+def fingerprint(samples: Iterable[Sample]) -> str:
+    """Changes with the photos' content and their labels, but not with their folder."""
+    digest = hashlib.sha256()
+    for sample in samples:
+        labels = [(i.label, i.box, i.crowd, i.mask and i.mask.area) for i in sample.instances]
+        digest.update(repr((sha256(sample.path), labels)).encode())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,48 @@
+"""Whole-file reads and writes: a clear error on the way in, never half a file on the way out."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from idrl.core.errors import ErrorCode, IdrlError
+
+
+@contextmanager
+def reading(path: Path, code: ErrorCode = ErrorCode.BAD_DATA) -> Iterator[None]:
+    """Turns a failure to open or parse `path` into an error that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise IdrlError(code, f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise IdrlError(code, f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except ValueError as error:
+        raise IdrlError(code, f"{path} is not valid: {error}") from error
+
+
+def read_json(path: Path, code: ErrorCode = ErrorCode.BAD_DATA) -> Any:
+    with reading(path, code):
+        return json.loads(path.read_bytes())
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.part")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def write_json(path: Path, value: object, indent: int | None = 2) -> None:
+    write_atomically(path, (json.dumps(value, indent=indent) + "\n").encode())
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,47 @@
+"""Finds the photos among the files and folders that a user names."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from idrl.core.errors import ErrorCode, IdrlError
+
+PHOTO_SUFFIXES = frozenset(
+    {".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".mpo"}
+    | {".png", ".tif", ".tiff", ".webp"}
+)
+
+
+def is_clutter(name: str) -> bool:
+    """Hidden files, and what archivers leave beside the real ones."""
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def photos_under(folder: Path) -> Iterator[Path]:
+    """In a fixed order. Links are followed, and no folder is entered twice."""
+    entered = set()
+
+    def refuse(error: OSError) -> None:
+        raise IdrlError(ErrorCode.UNREADABLE, f"cannot list {error.filename}: {error.strerror}")
+
+    for parent, folders, files in folder.walk(on_error=refuse, follow_symlinks=True):
+        if (real := parent.resolve()) in entered:
+            folders.clear()
+            continue
+        entered.add(real)
+        folders[:] = sorted(name for name in folders if not is_clutter(name))
+        for name in sorted(files):
+            if not is_clutter(name) and Path(name).suffix.lower() in PHOTO_SUFFIXES:
+                yield parent / name
+
+
+def find_photos(paths: Iterable[Path]) -> list[Path]:
+    """A file that is named outright counts as a photo, whatever its extension."""
+    photos = []
+    for path in paths:
+        if not path.exists():
+            raise IdrlError(ErrorCode.NOT_FOUND, f"{path} does not exist")
+        found = list(photos_under(path)) if path.is_dir() else [path]
+        if not found:
+            raise IdrlError(ErrorCode.NOT_FOUND, f"{path} holds no photo")
+        photos += found
+    return photos
