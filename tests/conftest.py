@@ -87,7 +87,10 @@ def toy_coco(tmp_path_factory):
         images.append({"id": number, "file_name": f"{number}.jpg", "width": 256, "height": 224})
         annotations += [
             {"id": 2 * number + kind, "image_id": number, "category_id": kind}
-            | {"bbox": [x0, y0, x1 - x0, y1 - y0], "segmentation": [[x0, y0, x1, y0, x1, y1, x0, y1]]}
+            | {
+                "bbox": [x0, y0, x1 - x0, y1 - y0],
+                "segmentation": [[x0, y0, x1, y0, x1, y1, x0, y1]],
+            }
             for kind, (x0, y0, x1, y1) in enumerate(cans)
         ]
     categories = [{"id": 0, "name": "red"}, {"id": 1, "name": "blue"}]

@@ -130,7 +130,9 @@ class Mask:
         polygons: list[Polygon] = []
         for points, offsets in zip(*parts, strict=True):
             points += (x - 0.5, y - 0.5)
-            outer, *holes = (_corners(points[first : last - 1]) for first, last in pairwise(offsets))
+            outer, *holes = (
+                _corners(points[first : last - 1]) for first, last in pairwise(offsets)
+            )
             polygons.append({"outer": outer, "holes": holes})
         return polygons
 

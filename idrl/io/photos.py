@@ -31,6 +31,10 @@ class Limits:
     megapixels: float = 120
     mebibytes: float = 64
 
+    def __post_init__(self) -> None:
+        if not (self.megapixels > 0 and self.mebibytes > 0):
+            raise IdrlError(ErrorCode.BAD_OPTION, "the limits on a photo's size must be above 0")
+
     def check_bytes(self, count: int) -> None:
         if count > self.mebibytes * 2**20:
             raise IdrlError(

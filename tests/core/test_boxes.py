@@ -7,7 +7,9 @@ from hypothesis.extra.numpy import arrays
 
 from idrl.core.boxes import box_iou, nms
 
-corners_and_sizes = arrays(float, st.tuples(st.integers(0, 12), st.just(4)), elements=st.integers(1, 30))
+corners_and_sizes = arrays(
+    float, st.tuples(st.integers(0, 12), st.just(4)), elements=st.integers(1, 30)
+)
 boxes = corners_and_sizes.map(lambda a: np.hstack([a[:, :2], a[:, :2] + a[:, 2:]]))
 
 

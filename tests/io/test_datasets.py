@@ -149,7 +149,9 @@ def test_class_folders_and_a_table_read_alike_and_can_be_relabelled(tmp_path):
         assert [sample.labelled for sample in samples] == [[("metal", (0, 0, 40, 20))], []]
 
 
-@given(st.lists(st.tuples(st.integers(0, 9), st.sampled_from("abc")), max_size=30), st.integers(0, 9))
+@given(
+    st.lists(st.tuples(st.integers(0, 9), st.sampled_from("abc")), max_size=30), st.integers(0, 9)
+)
 def test_holding_out_splits_no_group_and_takes_no_label_away(photos, seed):
     photos = [*photos, (10, "a"), (11, "a")]
     samples = [

@@ -56,7 +56,9 @@ def test_exif_orientation_is_applied_once(encode, format, orientation):
 
 
 @given(st.integers(1, 8), st.integers(0, 500), st.integers(0, 300), st.integers(8, 140))
-def test_any_part_of_a_turned_jpeg_is_rendered_from_the_right_place(encode, orientation, x, y, side):
+def test_any_part_of_a_turned_jpeg_is_rendered_from_the_right_place(
+    encode, orientation, x, y, side
+):
     upright = card((643, 477))
     stored, exif = turned(upright, orientation)
     box = x, y, x + side, y + side
@@ -69,7 +71,9 @@ def test_a_jpeg_is_decoded_small_and_again_larger_for_detail(encode, monkeypatch
     photo = read_photo(encode(Image.fromarray(stripes)))
     sizes, resize = [], Image.Image.resize
     monkeypatch.setattr(
-        Image.Image, "resize", lambda self, *a, **k: sizes.append(self.size) or resize(self, *a, **k)
+        Image.Image,
+        "resize",
+        lambda self, *a, **k: sizes.append(self.size) or resize(self, *a, **k),
     )
     assert photo.render(photo.box, (300, 200)).std() < 5
     assert photo.render((40, 40, 60, 60), (20, 20)).std() > 100
@@ -80,14 +84,18 @@ def test_a_jpeg_is_decoded_small_and_again_larger_for_detail(encode, monkeypatch
     ("format", "options"),
     [("BMP", {}), ("JPEG", {"progressive": True}), ("JPEG", {"exif": b"Exif\0\0broken"})]
     + [("PNG", {"exif": b"Exif\0\0II*\0\xff\xff\xff\xff"}), ("WEBP", {"exif": b"nonsense"})]
-    + [(kind, {"save_all": True, "append_images": [card().rotate(180)]}) for kind in ("MPO", "GIF")],
+    + [
+        (kind, {"save_all": True, "append_images": [card().rotate(180)]}) for kind in ("MPO", "GIF")
+    ],
 )
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_the_first_frame_is_read_whatever_surrounds_it(encode, format, options):
     assert_looks_like(encode(card(), format, **options), card(), tolerance=6)
 
 
-@pytest.mark.parametrize(("mode", "format"), [("P", "PNG"), ("L", "JPEG"), ("LA", "PNG"), ("CMYK", "JPEG")])
+@pytest.mark.parametrize(
+    ("mode", "format"), [("P", "PNG"), ("L", "JPEG"), ("LA", "PNG"), ("CMYK", "JPEG")]
+)
 def test_other_colour_modes_are_read_as_they_look(encode, mode, format):
     assert_looks_like(encode(card().convert(mode), format), card().convert(mode))
 
@@ -135,7 +143,11 @@ def test_each_other_failure_has_its_own_code(tmp_path):
     assert refusal(Image.new("F", (4, 4))) == ErrorCode.NOT_A_PHOTO
 
 
-@given(st.sampled_from(["JPEG", "PNG", "GIF", "WEBP", "BMP"]), st.integers(0, 400), st.binary(max_size=6))
+@given(
+    st.sampled_from(["JPEG", "PNG", "GIF", "WEBP", "BMP"]),
+    st.integers(0, 400),
+    st.binary(max_size=6),
+)
 @pytest.mark.filterwarnings("ignore")
 def test_damage_gives_a_picture_or_our_error(encode, format, place, junk):
     content = encode(card((24, 16)), format)

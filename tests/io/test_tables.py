@@ -11,11 +11,15 @@ cells = st.text('ab é,;"\n', min_size=1).map(str.strip).filter(bool)
 
 
 @given(st.lists(st.tuples(cells, cells)), st.sampled_from(",;\t"), st.booleans(), st.booleans())
-def test_a_spreadsheets_habits_do_not_change_the_rows(tmp_path_factory, rows, delimiter, bom, title):
+def test_a_spreadsheets_habits_do_not_change_the_rows(
+    tmp_path_factory, rows, delimiter, bom, title
+):
     path = tmp_path_factory.getbasetemp() / "table.csv"
     with path.open("w", encoding="utf-8-sig" if bom else "utf-8", newline="") as file:
         top = [["My photos", ""], []] if title else []
-        csv.writer(file, delimiter=delimiter).writerows([*top, [" File", "LABEL "], *rows, ["", ""]])
+        csv.writer(file, delimiter=delimiter).writerows(
+            [*top, [" File", "LABEL "], *rows, ["", ""]]
+        )
     assert read_table(path, ("file", "label")) == [{"file": a, "label": b} for a, b in rows]
 
 

@@ -63,11 +63,15 @@ class Reader:
         if not val or len(shared) == len(train):
             return hold_out(train, 1 / 6, seed)
         if shared:
-            log.warning("%d photo(s) are in both sets, and are used for validation only", len(shared))
+            log.warning(
+                "%d photo(s) are in both sets, and are used for validation only", len(shared)
+            )
         return [sample for sample in train if sample.path.resolve() not in shared], val
 
 
-def hold_out(samples: Sequence[Sample], share: float, seed: int) -> tuple[list[Sample], list[Sample]]:
+def hold_out(
+    samples: Sequence[Sample], share: float, seed: int
+) -> tuple[list[Sample], list[Sample]]:
     """The rest, and about `share` of the photos in whole groups. The rest keeps every label."""
     sizes = Counter(sample.group for sample in samples)
     labels: dict[str, set[str | None]] = {group: set() for group in sizes}

@@ -109,8 +109,8 @@ def _read_labels(
             )
         points *= size
         if len(points) == 2:  # centre and size
-            x0, y0, x1, y1 = *(points[0] - points[1] / 2), *(points[0] + points[1] / 2)
-            if box := repaired_box((float(x0), float(y0), float(x1), float(y1)), size, repairs):
+            (x, y), (across, down) = points[0].tolist(), (points[1] / 2).tolist()
+            if box := repaired_box((x - across, y - down, x + across, y + down), size, repairs):
                 yield Instance(name, box)
         elif len(points) > 2 and (mask := Mask.from_polygons([points], size)).area:
             yield Instance(name, mask.box, mask)

@@ -1,0 +1,1 @@
+"""From a model folder and a photo to a result. Never imports torch."""

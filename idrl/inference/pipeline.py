@@ -1,0 +1,102 @@
+"""Both stages, from a photo to a result."""
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Self
+
+from idrl.core.options import MaskFormat, Options, Profile, Runtime, require_choice
+from idrl.core.result import Classification, Result, WasteObject
+from idrl.inference.classifier import Classifier
+from idrl.inference.detector import Detector, usual_shapes
+from idrl.inference.model_folder import CLASSIFIER_GRAPHS, DETECTOR_GRAPHS, Manifest, ModelFolder
+from idrl.inference.network import Network
+from idrl.inference.profiles import OBJECT_CAPS, search
+from idrl.inference.runtimes import CompiledNetwork, choose_runtime
+from idrl.io.photos import ImageSource, Limits, read_photo
+
+
+class Pipeline:
+    """Finds, outlines and names waste. One pipeline can be shared between threads."""
+
+    def __init__(
+        self, manifest: Manifest, networks: Mapping[str, Network], limits: Limits | None = None
+    ) -> None:
+        self.manifest, self.networks, self.limits = manifest, networks, limits or Limits()
+        self.detector = Detector(*(networks[name] for name in DETECTOR_GRAPHS))
+        glance, closer = (networks[name] for name in CLASSIFIER_GRAPHS)
+        crop = manifest.classifier
+        self.classifier = Classifier(glance, closer, manifest.labels, crop.side, crop.margin)
+
+    @classmethod
+    def load(
+        cls,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        runtime: Runtime = "auto",
+        limits: Limits | None = None,
+    ) -> Self:
+        """Opens a model folder, the shipped one by default, and checks its graphs' hashes."""
+        folder, engine = ModelFolder.open(Path(model) if model else None), choose_runtime(runtime)
+        shapes = {"proposer": usual_shapes(folder.manifest.detector.pixels)}
+        networks = {
+            name: engine(folder.file(f"{name}.onnx"), shapes.get(name, ()))
+            for name in (*DETECTOR_GRAPHS, *CLASSIFIER_GRAPHS)
+        }
+        return cls(folder.manifest, networks, limits)
+
+    def warm_up(self) -> None:
+        """Compiles every graph now, so that no later call has to."""
+        for network in self.networks.values():
+            if isinstance(network, CompiledNetwork):
+                network.warm_up()
+
+    def predict(
+        self,
+        source: ImageSource,
+        *,
+        min_detection: float | None = None,
+        min_confidence: float = 0,
+        labels: Collection[str] | None = None,
+        profile: Profile = "default",
+        mask: MaskFormat = "rle",
+        name: str | None = None,
+    ) -> Result:
+        """Every piece of waste in a photo. `name` is given back as the result's `source`."""
+        options = Options(min_detection, min_confidence, labels, profile, mask)
+        wanted = self.wanted_labels(options)
+        facts = self.manifest.detector
+        least = facts.min_detection if min_detection is None else min_detection
+
+        photo = read_photo(source, self.limits, name)
+        found = search(self.detector, photo, profile, facts.pixels, least)
+        kept = found[: OBJECT_CAPS[profile]]
+        verdicts = self.classifier.judge(photo, [detection.mask.box for detection in kept])
+        objects = [
+            WasteObject(v.label, v.confidence, v.needs_review, detection.score, detection.mask)
+            for detection, v in zip(kept, verdicts, strict=True)
+            if v.label in wanted and v.confidence >= min_confidence
+        ]
+        truncated = len(found) >= OBJECT_CAPS[profile]
+        return Result(
+            photo.name, *photo.size, self.manifest.name, profile, truncated, objects, mask
+        )
+
+    def classify(self, source: ImageSource, *, name: str | None = None) -> Classification:
+        """The label of a photo that shows one object."""
+        photo = read_photo(source, self.limits, name)
+        [verdict] = self.classifier.judge(photo, [photo.box])
+        return Classification(**vars(verdict), source=photo.name, model=self.manifest.name)
+
+    def wanted_labels(self, options: Options) -> Collection[str]:
+        """The labels that the options let through. One that the model lacks is an error."""
+        names = [options.labels] if isinstance(options.labels, str) else options.labels or []
+        known = self.manifest.labels
+        wanted = [
+            label.strip()
+            for name in names
+            for label in ([name] if name in known else name.split(","))
+        ]
+        for label in wanted:
+            require_choice("labels", label, known)
+        return wanted or known

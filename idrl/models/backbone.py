@@ -1,0 +1,49 @@
+"""DenseNet-169, tapped after each of its four blocks."""
+
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.models import densenet169
+
+from idrl.models.dense_block import grow_in_place
+
+
+class Backbone(nn.Module):
+    channels = 256, 512, 1280, 1664
+    strides = 4, 8, 16, 32
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.features: Any = densenet169().features
+        self.freeze(blocks=4)
+        self.train()
+
+    def train(self, mode: bool = True) -> Self:
+        """The batch norms never learn: a detector's batches are too small for them."""
+        super().train(False)
+        self.training = mode
+        return self
+
+    def freeze(self, blocks: int) -> None:
+        """Train only the convolutions that come after the first `blocks` blocks."""
+        self.requires_grad_(False)
+        for stage in list(self.features)[3 + 2 * blocks if blocks else 0 :]:
+            for module in stage.modules():
+                if isinstance(module, nn.Conv2d):
+                    module.requires_grad_()
+
+    def forward(self, photos: Tensor) -> list[Tensor]:
+        """Each block's features, with every channel brought to zero mean and unit variance."""
+        levels = []
+        features = self.features[:4](photos)
+        for block, following in zip(self.features[4::2], self.features[5::2], strict=True):
+            exporting = torch.compiler.is_exporting()
+            features = block(features) if exporting else grow_in_place(block, features)
+            norm = getattr(following, "norm", following)
+            levels.append(F.batch_norm(features, norm.running_mean, norm.running_var, eps=1e-4))
+            if norm is not following:
+                # Pooling before the 1×1 convolution gives the same for a quarter of the work.
+                features = following.conv(following.pool(norm(features).relu_()))
+        return levels

@@ -1,0 +1,69 @@
+"""A dense block that grows one buffer in place, for fast training.
+
+Autograd would copy the whole stack of features at each of a block's layers, forward and backward.
+The batch norms keep their ImageNet statistics, so each is one multiply and add.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def affine(norm: Any) -> tuple[Tensor, Tensor]:
+    """The scale and shift that a batch norm applies with its stored statistics."""
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    return scale, norm.bias - norm.running_mean * scale
+
+
+def grow_in_place(block: nn.Module, features: Tensor) -> Tensor:
+    """Equals `block(features)` in evaluation mode. Only the convolutions get gradients."""
+    norms, weights = [], []
+    layer: Any
+    for layer in block.children():
+        scale, shift = affine(layer.norm2)
+        norms.append([value.detach().to(features.dtype) for value in (*affine(layer.norm1), shift)])
+        weights += [layer.conv1.weight.flatten(1) * scale.detach()[:, None], layer.conv2.weight]
+    function: Any = _Grow
+    grown: Tensor = function.apply(features, norms, *(w.to(features.dtype) for w in weights))
+    return grown
+
+
+class _Grow(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, norms: list[list[Tensor]], *weights: Tensor) -> Tensor:
+        count, filled, height, width = features.shape
+        growth = len(weights[1])
+        stack = features.new_empty(count, height, width, filled + growth * len(norms))
+        stack[..., :filled] = features.permute(0, 2, 3, 1)
+        saved = []
+        for (scale, shift, bias), squeeze, spread in zip(
+            norms, weights[::2], weights[1::2], strict=True
+        ):
+            wide = torch.addcmul(shift, stack[..., :filled], scale).relu_()
+            narrow = F.linear(wide, squeeze, bias).relu_().permute(0, 3, 1, 2)
+            fresh = F.conv2d(narrow, spread, padding=1)
+            stack[..., filled : filled + growth] = fresh.permute(0, 2, 3, 1)
+            filled += growth
+            if any(ctx.needs_input_grad):
+                saved.append((wide, narrow, scale, squeeze, spread))
+        ctx.layers = saved
+        return stack.permute(0, 3, 1, 2)
+
+    @staticmethod
+    def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
+        stack = outer[0].permute(0, 2, 3, 1).clone(memory_format=torch.contiguous_format)
+        filled, gradients = stack.shape[-1], list[Tensor]()
+        while ctx.layers:
+            wide, narrow, scale, squeeze, spread = ctx.layers.pop()
+            filled -= len(spread)
+            d_fresh = stack[..., filled : filled + len(spread)].contiguous().permute(0, 3, 1, 2)
+            d_narrow, d_spread, _ = torch.ops.aten.convolution_backward(
+                d_fresh, narrow, spread, None, [1, 1], [1, 1], [1, 1], False, [0, 0], 1,
+                [True, True, False],
+            )  # fmt: skip
+            d_narrow = d_narrow.mul_(narrow.sign_()).permute(0, 2, 3, 1)
+            gradients += [d_spread, d_narrow.flatten(0, 2).T @ wide.flatten(0, 2)]
+            stack[..., :filled].addcmul_(d_narrow @ (squeeze * scale), wide.sign_())
+        return stack[..., :filled].permute(0, 3, 1, 2), None, *reversed(gradients)

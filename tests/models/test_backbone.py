@@ -1,0 +1,29 @@
+import torch
+from torchvision.models.densenet import _DenseBlock
+
+from idrl.models.backbone import Backbone
+from idrl.models.dense_block import grow_in_place
+
+
+def test_growing_in_place_gives_torchvisions_values_and_gradients():
+    torch.manual_seed(0)
+    block = _DenseBlock(3, 8, bn_size=4, growth_rate=4, drop_rate=0).double().eval()
+    for name, tensor in block.state_dict().items():
+        if "norm" in name and tensor.ndim:
+            tensor.uniform_(0.2 if name.endswith("var") else -1, 1)
+    features = torch.randn(2, 8, 5, 6, dtype=torch.double, requires_grad=True)
+    wrt = [features, *(p for name, p in block.named_parameters() if "conv" in name)]
+    ours, theirs = grow_in_place(block, features), block(features)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), wrt) for y in (ours, theirs)))
+
+
+def test_the_backbone_is_densenet_169_and_freezes_by_block():
+    backbone, photos = Backbone(), torch.randn(1, 3, 64, 96)
+    with torch.no_grad():
+        torch.testing.assert_close(
+            backbone(photos)[-1], backbone.features(photos), rtol=1e-3, atol=1e-4
+        )
+    backbone.freeze(blocks=2)
+    trained = {name.split(".")[1] for name, p in backbone.named_parameters() if p.requires_grad}
+    assert trained == {"transition2", "denseblock3", "transition3", "denseblock4"}

@@ -1,0 +1,39 @@
+"""The shipped graphs against the PyTorch weights that ship beside them."""
+
+import numpy as np
+import pytest
+import torch
+
+from idrl import Pipeline
+from idrl.inference.model_folder import weights_file
+from idrl.io.photos import read_photo
+from idrl.training.detector import WEIGHTS, as_detector, load_detector
+from idrl.training.export.rounding import round_weights
+
+
+@pytest.mark.parametrize("runtime", ["openvino", "onnxruntime"])
+def test_the_exported_detector_draws_what_the_eager_one_does(make_street, street, runtime):
+    pytest.importorskip(runtime)
+    eager = as_detector(load_detector(weights_file(None, WEIGHTS)))
+    exported = Pipeline.load(runtime=runtime).detector
+    pictures = street, street.resize((333, 601)), street.resize((200, 150)), make_street(cans=())
+    for picture, count in zip(pictures, (2, 2, 2, 0), strict=True):
+        photo = read_photo(picture)
+        ours, theirs = (
+            sorted(detector.find(photo, photo.box, 640 * 480, 0.6), key=lambda d: d.mask.box)
+            for detector in (exported, eager)
+        )
+        assert len(ours) == len(theirs) == count
+        for one, other in zip(ours, theirs, strict=True):
+            assert one.mask.iou(other.mask) > 0.95
+            assert one.score == pytest.approx(other.score, abs=0.04)
+
+
+def test_rounding_with_the_inputs_in_view_beats_rounding_to_nearest():
+    torch.manual_seed(0)
+    inputs = torch.randn(2000, 20) @ torch.randn(20, 150) + 0.3 * torch.randn(2000, 150)
+    weights = torch.randn(8, 150)
+    whole, scales = round_weights(weights, inputs.T.cov(), 63)
+    nearest = (weights / scales[:, None]).round()
+    ours, plain = ((inputs @ (w * scales[:, None] - weights).T).std() for w in (whole, nearest))
+    assert np.abs(whole.numpy()).max() <= 63 and ours < 0.5 * plain

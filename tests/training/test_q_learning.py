@@ -1,0 +1,46 @@
+import pytest
+import torch
+
+from idrl.training.classifier import fit_q_network
+from idrl.training.crop_features import CropFeatures
+from idrl.training.q_learning import epsilon, play
+from idrl.training.replay import ReplayBuffer
+from idrl.training.settings import ClassifierSettings
+
+SETTINGS = ClassifierSettings(steps=300, validations=1, target_every=20)
+
+
+def crops(glance_sees, closer_sees, seed):
+    """Three labels. Each look's features show the label, or are noise."""
+    generator = torch.Generator().manual_seed(seed)
+    labels = torch.arange(300) % 3
+    looks = [torch.randn(300, width, generator=generator) for width in (960, 768)]
+    for features, sees in zip(looks, (glance_sees, closer_sees), strict=True):
+        features[:, :300] += sees * torch.eye(3)[labels].repeat(1, 100)
+    return CropFeatures(*looks, labels)
+
+
+@pytest.mark.parametrize(
+    ("glance_sees", "closer_sees", "looks", "unsure"),
+    [(True, True, 0, 0), (False, True, 1, 0), (False, False, 0, 1)],
+)
+def test_the_agent_pays_to_look_or_gives_up_only_when_that_earns_more(
+    glance_sees, closer_sees, looks, unsure
+):
+    train, val, tune, test = (crops(glance_sees, closer_sees, seed) for seed in range(4))
+    outcome = play(fit_q_network(train, val, tune, 3, SETTINGS), test, SETTINGS)
+    assert outcome.looked_closer == pytest.approx(looks, abs=0.1)
+    assert outcome.unsure == pytest.approx(unsure, abs=0.1)
+    assert outcome.top1 > 0.95 or unsure
+
+
+def test_epsilon_falls_for_half_the_run_and_then_stays():
+    assert [epsilon(done, 0.2) for done in (0, 0.25, 0.5, 1)] == pytest.approx([1, 0.6, 0.2, 0.2])
+
+
+def test_replay_forgets_the_oldest_episodes():
+    replay_buffer = ReplayBuffer(4)
+    for met in torch.arange(6).split(3):
+        replay_buffer.add(met, met % 2 == 1)
+    met, looked = replay_buffer.sample(200)
+    assert set(met.tolist()) == {2, 3, 4, 5} and torch.equal(looked, met % 2 == 1)

@@ -1,0 +1,64 @@
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from idrl.core.masks import Mask
+from idrl.io.datasets.samples import Instance, Sample
+from idrl.models.mask_rcnn import MaskRCNN
+from idrl.training.canvas import soft_box
+from idrl.training.detector_loss import assign_anchors, detector_losses
+from idrl.training.labelling import subject_of
+from idrl.training.scenes import Batch, Scenes, Truth
+from idrl.training.settings import DetectorSettings
+
+
+def test_masks_follow_the_pixels_through_every_augmentation(tmp_path):
+    bitmap = np.zeros((600, 800), bool)
+    bitmap[200:330, 300:380] = bitmap[200:250, 300:500] = True
+    Image.fromarray(bitmap).convert("RGB").save(tmp_path / "a.png")
+    mask = Mask.from_bitmap(bitmap)
+    samples = [Sample(tmp_path / "a.png", (800, 600), (Instance("a", mask.box, mask),), "")]
+    scenes = Scenes(samples, samples, DetectorSettings(crop=256))
+    covered, white = [], []
+    for step in range(12):
+        batch = scenes[step]
+        for pixels, truth in zip(batch.pixels, batch.truths, strict=True):
+            covered.append((truth.masks.sum(0) > 127).flatten())
+            white.append((pixels.amin(2) > 110).flatten())
+    covered, white = torch.cat(covered), torch.cat(white)
+    assert (covered & white).sum() / covered.sum() > 0.98
+    assert torch.equal(scenes[3].pixels, Scenes(samples, samples, scenes._settings)[3].pixels)
+
+
+def test_a_soft_masks_box_is_exact_to_a_fraction_of_a_pixel():
+    cover = np.outer([0, 1, 1, 0], [0, 0.25, 1, 1, 0.75, 0]) * 255
+    assert soft_box(cover) == (1.75, 1, 4.75, 3)
+
+
+@given(st.floats(1.5, 300), st.floats(0.3, 1), st.floats(0, 1), st.floats(0, 1))
+def test_every_object_however_small_gets_an_anchor(width, aspect, across, down):
+    centres = [
+        (torch.cartesian_prod(*[torch.arange(384 // stride)] * 2) + 0.5) * stride
+        for stride in (4, 8, 16, 32)
+    ]
+    anchors = torch.cat(
+        [torch.cat([c - 2 * s, c + 2 * s], 1) for c, s in zip(centres, (4, 8, 16, 32), strict=True)]
+    )
+    x, y = across * (384 - width), down * (384 - width)
+    owners = assign_anchors(anchors, torch.tensor([[x, y, x + width, y + width * aspect]]))
+    assert 1 <= (owners == 0).sum() <= 8
+
+
+def test_a_batch_of_empty_ground_still_teaches():
+    empty = Truth(torch.zeros(0, 4), torch.zeros(0, 128, 128, dtype=torch.uint8), torch.zeros(0, 4))
+    pixels = torch.randint(255, (2, 128, 128, 3), dtype=torch.uint8)
+    losses = detector_losses(MaskRCNN(), Batch(pixels, [empty, empty]))
+    assert all(loss.isfinite() for loss in losses.values()) and losses["class"] > 0
+
+
+def test_the_subject_is_found_whichever_side_sam_returns():
+    box = np.pad(np.ones((60, 40), bool), ((30, 38), (50, 38)))
+    assert np.array_equal(subject_of(box), box) and np.array_equal(subject_of(~box), box)
+    assert subject_of(np.random.default_rng(0).random((128, 128)) > 0.5) is None

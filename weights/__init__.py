@@ -1,0 +1,1 @@
+"""The model folder that ships with the package."""
