@@ -1,0 +1,1 @@
+"""The `idrl` command: one file for each subcommand."""

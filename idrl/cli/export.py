@@ -1,0 +1,40 @@
+"""`idrl export`: from trained weights to a model folder."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from idrl.cli.arguments import Commands, add_command, add_data_arguments, data_reader
+
+
+def add_to(commands: Commands) -> None:
+    summary = "Turn trained weights into a model folder."
+    example = "idrl export --detector runs/detector --calibrate train.json --out model"
+    parser = add_command(commands, "export", run, summary, example)
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DIR", help="a new folder")
+    for stage in "--detector", "--classifier":
+        add(stage, type=Path, metavar="DIR", help="a run or model folder (default: the shipped)")
+    add("--precision", choices=("int8", "fp16", "fp32"), default="int8", help="default: int8")
+    photos = {"--calibrate": "typical photos, which int8 needs"}
+    photos["--tune"] = "outlined photos, not trained on, to choose the default threshold on"
+    for name, meaning in photos.items():
+        add(name, type=Path, nargs="+", default=[], metavar="DATA", help=meaning)
+    add("--name", default="litter", help="the start of the model's name (default: litter)")
+    add("--credit", action="append", default=[], metavar="TEXT", help="a source of your data")
+    add_data_arguments(parser)
+
+
+def run(options: Namespace) -> None:
+    from idrl.training.export.folder import Export, export
+
+    reader = data_reader(options)
+    job = Export(
+        detector=options.detector,
+        classifier=options.classifier,
+        precision=options.precision,
+        calibrate=reader.read(options.calibrate),
+        tune=reader.read(options.tune, "val"),
+        name=options.name,
+        credits=options.credit,
+    )
+    print(export(job, options.out).model_dump_json(indent=2))

@@ -1,0 +1,54 @@
+"""Parses the command line, runs the command, and turns every failure into one line and a status."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from idrl.cli.arguments import Status
+from idrl.core.errors import ErrorCode, IdrlError
+
+_COMMANDS = "predict", "classify", "serve", "train", "label", "export", "eval"
+_TRAINING_LIBRARIES = frozenset(
+    {"cv2", "huggingface_hub", "onnx", "onnx_ir", "onnxscript", "safetensors", "timm", "torch"}
+    | {"torchvision", "transformers"}
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    log = logging.getLogger("idrl")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        return int(options.run(options) or Status.DONE)
+    except IdrlError as error:
+        log.error("idrl: %s", error)
+        wrong_call = error.code in {ErrorCode.BAD_OPTION, ErrorCode.NOT_FOUND}
+        return Status.WRONG_CALL if wrong_call else Status.ABORTED
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAINING_LIBRARIES:
+            raise
+        log.error("idrl: this needs the train extra; in the checkout, run: pip install '.[train]'")
+    except BrokenPipeError:  # the reader has what it wanted, as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        log.error("idrl: %s", error)
+    except KeyboardInterrupt:
+        log.error("idrl: interrupted")
+    return Status.ABORTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="idrl",
+        description="Find each piece of waste in a photo, outline it and name its material.",
+        epilog="example: idrl predict street.jpg",
+        suggest_on_error=True,
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in _COMMANDS:
+        import_module(f"idrl.cli.{name}").add_to(commands)
+    return parser

@@ -1,0 +1,88 @@
+"""From labelled photos to a model folder, at toy size. Downloads the public encoders and SAM."""
+
+import json
+import subprocess
+import time
+
+import pytest
+
+from idrl import Pipeline
+from idrl.io.datasets.coco import read_coco
+
+SETTINGS = """
+[detector]
+steps = 6
+validations = 3
+crop = 128
+batch_size = 2
+pixels = 57344
+learning_rate = 1e-4
+
+[classifier]
+steps = 150
+validations = 1
+side = 112
+"""
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("work")
+    (folder / "toy.toml").write_text(SETTINGS)
+    return folder
+
+
+def training(stage, data, work, name=None):
+    return "train", stage, data, "--config", work / "toy.toml", "--out", work / (name or stage)
+
+
+@pytest.fixture(scope="module")
+def runs(idrl, toy_coco, work):
+    for stage in "detector", "classifier":
+        idrl(*training(stage, toy_coco, work))
+    return "--detector", work / "detector", "--classifier", work / "classifier"
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+def test_the_exported_model_finds_and_names_the_users_objects(
+    idrl, toy_coco, work, runs, precision
+):
+    data = "--calibrate", toy_coco, "--tune", toy_coco
+    idrl("export", *runs, *data, "--precision", precision, "--out", work / precision)
+    for runtime in "openvino", "onnxruntime":
+        result = Pipeline.load(work / precision, runtime=runtime).predict(toy_coco.parent / "5.jpg")
+        assert [o.label for o in sorted(result.objects, key=lambda o: o.box)] == ["red", "blue"]
+
+
+def test_a_killed_training_ends_as_an_unbroken_one(idrl, idrl_command, toy_coco, work, runs):
+    arguments = training("detector", toy_coco, work, "killed")
+    with subprocess.Popen([*idrl_command, *arguments]) as process:
+        while process.poll() is None and not (work / "killed" / "checkpoint.safetensors").exists():
+            time.sleep(0.02)
+        process.kill()
+    assert "step 2:" not in (log := idrl(*arguments).stderr) and "step 6:" in log
+    for name in "validations.json", "detector.safetensors":
+        assert (work / "killed" / name).read_bytes() == (work / "detector" / name).read_bytes()
+    assert "another seed" in idrl(*arguments, "--seed", 1, status=1).stderr
+
+
+def test_boxes_alone_point_to_label_which_outlines_them(idrl, toy_coco, work):
+    boxes = "0.jpg,red,20,30,110,75", "1.jpg,red,23,30,113,75"
+    (work / "boxes.csv").write_text("\n".join(["file,label,x0,y0,x1,y1", *boxes]))
+    images = "--images", toy_coco.parent
+    refusal = idrl(*training("detector", work / "boxes.csv", work, "boxes"), *images, status=1)
+    assert "idrl label" in refusal.stderr
+
+    idrl("label", work / "boxes.csv", *images, "--side", 512, "--out", work / "masks.json")
+    assert "model-labelled" in json.loads((work / "masks.json").read_text())["info"]["description"]
+    drawn, true = (
+        read_coco(path).samples[1].instances[0] for path in (work / "masks.json", toy_coco)
+    )
+    assert drawn.mask.iou(true.mask) > 0.8
+
+
+def test_a_label_that_only_validation_has_stops_training_at_once(idrl, toy_coco, work):
+    (work / "val.csv").write_text("file,label\n0.jpg,green\n")
+    arguments = *training("classifier", toy_coco, work, "green"), "--images", toy_coco.parent
+    assert "green" in idrl(*arguments, "--val", work / "val.csv", status=1).stderr
+    assert not (work / "green").exists()
