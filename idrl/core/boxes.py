@@ -1,5 +1,7 @@
 """Box geometry. Boxes are (N, 4) floats, x0 y0 x1 y1."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from idrl.core.arrays import Box, Floats, Indices, Size
@@ -26,19 +28,19 @@ def box_iou(first: Floats, second: Floats) -> Floats:
     return iou
 
 
-def suppress(clashes: np.ndarray, scores: Floats) -> Indices:
-    """Greedy suppression: what survives, best first, given (N, N) booleans of who removes whom."""
+def suppress(clashes: Callable[[int], np.ndarray], scores: Floats) -> Indices:
+    """Greedy suppression: what survives, best first, given a row of whom each one removes."""
     removed = np.zeros(len(scores), bool)
     kept = []
-    for index in np.argsort(-scores, kind="stable"):
+    for index in np.argsort(-scores, kind="stable").tolist():
         if not removed[index]:
             kept.append(index)
-            removed |= clashes[index]
+            removed |= clashes(index)
     return np.array(kept, np.int64)
 
 
 def nms(boxes: Floats, scores: Floats, max_iou: float) -> Indices:
-    return suppress(box_iou(boxes, boxes) > max_iou, scores)
+    return suppress(lambda index: box_iou(boxes[index, None], boxes)[0] > max_iou, scores)
 
 
 def clip_box(box: Box, size: Size) -> Box:

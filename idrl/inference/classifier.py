@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import batched
 
-import numpy as np
-
 from idrl.core.arrays import Box, Pixels
 from idrl.core.decision import Actions
 from idrl.core.errors import ErrorCode, IdrlError

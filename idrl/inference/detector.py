@@ -18,7 +18,7 @@ _LEAST_PROPOSAL = 0.03
 _MAX_PROPOSALS = 300
 _MAX_ENLARGEMENT = 2
 _STRIDE = 32
-_LEAST_SIDE = 96
+_LEAST_ROWS, _LEAST_COLUMNS = 128, 160  # as many locations as the proposer gives candidates
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Detector:
 def working_size(size: Size, pixels: int) -> Size:
     """The size at which the detector sees a photo: the same area whatever the shape."""
     scale = min(math.sqrt(pixels / (size[0] * size[1])), _MAX_ENLARGEMENT)
-    longest = pixels // _LEAST_SIDE * 2  # a thin strip is padded, which must not cost much
+    longest = pixels // _LEAST_COLUMNS * 2  # a thin strip is padded, which must not cost much
     scale = min(scale, longest / max(size))
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
@@ -89,14 +89,15 @@ def one_per_object(found: Sequence[Detection]) -> list[Detection]:
         small, large = sorted((found[first].mask, found[second].mask), key=lambda mask: mask.area)
         same = small.area > 0.15 * large.area and small.overlap(large) > 0.6 * small.area
         clashes[first, second] = clashes[second, first] = same
-    return [found[index] for index in suppress(clashes, np.array([d.score for d in found]))]
+    scores = np.array([detection.score for detection in found])
+    return [found[index] for index in suppress(lambda index: clashes[index], scores)]
 
 
 def padded(pixels: Pixels) -> Pixels:
     """The proposer's input: a batch of one, grown right and down to a multiple of its stride."""
     rows, columns, _ = pixels.shape
-    height, width = (max(math.ceil(n / _STRIDE) * _STRIDE, _LEAST_SIDE) for n in (rows, columns))
-    padded = np.empty((1, height, width, 3), np.uint8)
+    height, width = (math.ceil(side / _STRIDE) * _STRIDE for side in (rows, columns))
+    padded = np.empty((1, max(height, _LEAST_ROWS), max(width, _LEAST_COLUMNS), 3), np.uint8)
     padded[0, :rows, :columns] = pixels
     padded[0, rows:] = padded[0, :, columns:] = GREY
     return padded

@@ -14,7 +14,7 @@ OBJECT_CAPS: dict[Profile, int] = {"fast": MAX_OBJECTS, "default": MAX_OBJECTS, 
 
 _FAST_SHARE = 0.49
 _OVERLAP = 0.25
-_MAX_ZOOM = 4
+_MAX_ZOOM = 5
 _LEAST_ZOOM = 1.4
 
 

@@ -19,7 +19,8 @@ from idrl.models.pixels import standardise
 
 WIDTHS = 64, 96, 128, 128
 MASK_SIDE = 28
-CANDIDATES = 600
+CANDIDATES = 1500
+"""An object lights up about ten locations, and a photo may give a hundred objects."""
 
 
 class Pyramid(nn.Module):

@@ -23,12 +23,13 @@ def assert_finds(result, expected, least_iou=0.85):
     assert box_iou(np.array(expected), boxes(result)).max(1).min() > least_iou
 
 
-@pytest.mark.parametrize("runtime", ["openvino", "onnxruntime"])
-def test_both_runtimes_find_and_name_the_cans(street, runtime):
-    pytest.importorskip(runtime)
-    result = Pipeline.load(runtime=runtime).predict(street)
-    assert_finds(result, CANS)
-    assert {found.label for found in result.objects} <= {"metal", "plastic", "trash"}
+def test_both_runtimes_find_the_cans_and_agree_on_their_labels(street):
+    pytest.importorskip("onnxruntime")
+    pipelines = [Pipeline.load(runtime=runtime) for runtime in ("openvino", "onnxruntime")]
+    for pipeline in pipelines:
+        assert_finds(pipeline.predict(street), CANS)
+    first, second = (pipeline.classify(street.crop(tuple(CANS[0]))) for pipeline in pipelines)
+    assert first.scores == pytest.approx(second.scores, abs=0.1)
 
 
 def test_the_json_follows_the_contract(pipeline, street_jpeg, tmp_path):

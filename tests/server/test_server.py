@@ -21,7 +21,7 @@ def client(idrl_command):
                 assert client.get("/healthz").status_code == 200
                 deadline = time.monotonic() + 120
                 while (ready := client.get("/readyz")).status_code == 503:
-                    assert time.monotonic() < deadline
+                    assert "being compiled" in ready.text and time.monotonic() < deadline
                     time.sleep(0.2)
                 assert ready.json()["status"] == "ready"
                 yield client

@@ -65,8 +65,11 @@ def export(job: Export, out: Path) -> Manifest:
         draft = Path(scratch) / "model"
         draft.mkdir()
         manifest = _write_model(job, draft)
+        write_json(draft / MANIFEST, manifest.model_dump())
+        pipeline = Pipeline.load(draft)
+        pipeline.warm_up()  # a graph that does not compile must not become a model folder
         if job.tune:
-            manifest = _tuned(manifest, draft, job.tune)
+            manifest = _tuned(pipeline, job.tune)
         digest = hashlib.sha256(manifest.model_dump_json().encode()).hexdigest()
         manifest = manifest.model_copy(update={"name": f"{job.name}-{digest[:6]}"})
         write_json(draft / MANIFEST, manifest.model_dump())
@@ -122,9 +125,9 @@ def _copy_graphs(
     return True
 
 
-def _tuned(manifest: Manifest, draft: Path, tune: Sequence[Sample]) -> Manifest:
-    write_json(draft / MANIFEST, manifest.model_dump())
-    found = detect_all(Pipeline.load(draft), tune, "default", LEAST_THRESHOLD)
+def _tuned(pipeline: Pipeline, tune: Sequence[Sample]) -> Manifest:
+    manifest = pipeline.manifest
+    found = detect_all(pipeline, tune, "default", LEAST_THRESHOLD)
     threshold = choose_threshold(MaskMatches(tune, found))
     facts = DetectorFacts(pixels=manifest.detector.pixels, min_detection=threshold)
     return manifest.model_copy(update={"detector": facts})

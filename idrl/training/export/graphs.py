@@ -12,7 +12,7 @@ from onnx_ir.passes import common as passes
 from torch import nn
 from torch.export import Dim
 
-_ROWS, _COLUMNS = Dim("rows", min=3, max=1024), Dim("columns", min=3, max=1024)
+_ROWS, _COLUMNS = Dim("rows", min=4, max=1024), Dim("columns", min=5, max=1024)
 _FREE_AXES = {
     "pixels": {1: 32 * _ROWS, 2: 32 * _COLUMNS},
     "features": {2: 8 * _ROWS, 3: 8 * _COLUMNS},

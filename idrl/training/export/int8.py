@@ -90,7 +90,8 @@ def _is_map(value: ir.Value) -> bool:
 
 def _is_stack(value: ir.Value) -> bool:
     """Several maps joined, or one that a later stack will be joined from."""
-    return len(_sources(value)) > 1 or any(node.op_type == "Concat" for node in value.consumers())
+    joined_later = any(node.op_type == "Concat" for node in value.consumers())
+    return _is_map(value) and (joined_later or len(_sources(value)) > 1)
 
 
 def _sources(stack: ir.Value) -> list[ir.Value]:

@@ -79,7 +79,8 @@ def observe(
                 )
             moments[layer].count += len(rows)
             moments[layer].sums += rows.sum(0)
-            moments[layer].products.addmm_(rows.T, rows)
+            # NumPy sees that this product is symmetric, and does half the work.
+            moments[layer].products += torch.from_numpy(rows.numpy().T @ rows.numpy())
     return ranges, moments
 
 
