@@ -75,12 +75,6 @@ def working_size(size: Size, pixels: int) -> Size:
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
 
-def usual_shapes(pixels: int) -> list[tuple[int, ...]]:
-    """The proposer's input shapes for the 4:3 photos that most cameras take."""
-    sizes = (working_size(size, pixels) for size in ((4000, 3000), (3000, 4000)))
-    return [padded(np.empty((height, width, 3), np.uint8)).shape for width, height in sizes]
-
-
 def one_per_object(found: Sequence[Detection]) -> list[Detection]:
     """Of masks that outline the same thing, or a large part of it, keep the best."""
     boxes = np.array([detection.mask.box for detection in found], float).reshape(-1, 4)

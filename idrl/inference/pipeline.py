@@ -8,7 +8,7 @@ from typing import Self
 from idrl.core.options import MaskFormat, Options, Profile, Runtime, require_choice
 from idrl.core.result import Classification, Result, WasteObject
 from idrl.inference.classifier import Classifier
-from idrl.inference.detector import Detector, usual_shapes
+from idrl.inference.detector import Detector
 from idrl.inference.model_folder import CLASSIFIER_GRAPHS, DETECTOR_GRAPHS, Manifest, ModelFolder
 from idrl.inference.network import Network
 from idrl.inference.profiles import OBJECT_CAPS, search
@@ -38,11 +38,8 @@ class Pipeline:
     ) -> Self:
         """Opens a model folder, the shipped one by default, and checks its graphs' hashes."""
         folder, engine = ModelFolder.open(Path(model) if model else None), choose_runtime(runtime)
-        shapes = {"proposer": usual_shapes(folder.manifest.detector.pixels)}
-        networks = {
-            name: engine(folder.file(f"{name}.onnx"), shapes.get(name, ()))
-            for name in (*DETECTOR_GRAPHS, *CLASSIFIER_GRAPHS)
-        }
+        names = *DETECTOR_GRAPHS, *CLASSIFIER_GRAPHS
+        networks = {name: engine(folder.file(f"{name}.onnx")) for name in names}
         return cls(folder.manifest, networks, limits)
 
     def warm_up(self) -> None:

@@ -2,56 +2,48 @@
 
 import platform
 import threading
-from collections.abc import Callable, Collection
-from functools import cache
+from abc import ABC, abstractmethod
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Protocol, get_args, runtime_checkable
+from typing import Any, get_args
 
 import numpy as np
 
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Runtime, require_choice
 from idrl.inference.cores import usable_cores
-from idrl.inference.network import Network
-
-type Shape = tuple[int, ...]
-type Engine = Callable[[Path, Collection[Shape]], CompiledNetwork]
 
 
-@runtime_checkable
-class CompiledNetwork(Network, Protocol):
+class CompiledNetwork(ABC):
     """Compiles its graph when first needed, so that `classify` never waits for the detector's."""
 
-    def warm_up(self) -> None: ...
-
-
-class OpenVinoNetwork:
-    def __init__(self, graph: Path, usual_shapes: Collection[Shape] = ()) -> None:
-        """A graph with one input is compiled again for each usual shape, and runs faster for it."""
-        self._graph, self._usual_shapes = graph, usual_shapes
-        self._request = cache(self._compile)
-        self._turn = threading.Lock()
+    def __init__(self, graph: Path) -> None:
+        self._graph = graph
+        self._compiled: Any = None
+        self._turn = threading.Lock()  # one call already takes every core
 
     def warm_up(self) -> None:
-        for shape in *self._usual_shapes, None:
-            with self._turn:
-                self._request(shape)
+        with self._turn:
+            if self._compiled is None:
+                self._compiled = self._compile()
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        shape = next(iter(inputs.values())).shape
+        self.warm_up()
         with self._turn:
-            request = self._request(shape if shape in self._usual_shapes else None)
-            outputs = request.infer(inputs, share_inputs=True)
-        return {port.any_name: array for port, array in outputs.items()}
+            return self._run(inputs)
 
-    def _compile(self, shape: Shape | None) -> Any:
+    @abstractmethod
+    def _compile(self) -> object: ...
+
+    @abstractmethod
+    def _run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]: ...
+
+
+class OpenVinoNetwork(CompiledNetwork):
+    def _compile(self) -> object:
+        """One graph for all shapes. A fixed shape runs faster, but each costs about 170 MB."""
         import openvino
 
-        core = openvino.Core()
-        model = core.read_model(self._graph)
-        if shape:
-            model.reshape(list(shape))
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": usable_cores(),
@@ -59,25 +51,15 @@ class OpenVinoNetwork:
             "INFERENCE_PRECISION_HINT": "f32",
             "ENABLE_CPU_PINNING": False,
         }
-        return core.compile_model(model, "CPU", settings).create_infer_request()
+        return openvino.Core().compile_model(self._graph, "CPU", settings).create_infer_request()
+
+    def _run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        outputs = self._compiled.infer(inputs, share_inputs=True)
+        return {port.any_name: array for port, array in outputs.items()}
 
 
-class OnnxRuntimeNetwork:
-    def __init__(self, graph: Path, usual_shapes: Collection[Shape] = ()) -> None:
-        self._graph = graph
-        self._session = cache(self._compile)
-        self._compiling = threading.Lock()
-
-    def warm_up(self) -> None:
-        with self._compiling:
-            self._session()
-
-    def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        self.warm_up()
-        names = [output.name for output in self._session().get_outputs()]
-        return dict(zip(names, self._session().run(None, inputs), strict=True))
-
-    def _compile(self) -> Any:
+class OnnxRuntimeNetwork(CompiledNetwork):
+    def _compile(self) -> object:
         import onnxruntime
 
         settings = onnxruntime.SessionOptions()
@@ -86,8 +68,12 @@ class OnnxRuntimeNetwork:
         settings.add_session_config_entry("session.force_spinning_stop", "1")
         return onnxruntime.InferenceSession(self._graph, settings, ["CPUExecutionProvider"])
 
+    def _run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        names = [output.name for output in self._compiled.get_outputs()]
+        return dict(zip(names, self._compiled.run(None, inputs), strict=True))
 
-def choose_runtime(runtime: Runtime) -> Engine:
+
+def choose_runtime(runtime: Runtime) -> type[CompiledNetwork]:
     """OpenVINO has the faster int8 kernels on x86. Elsewhere ONNX Runtime is tried first."""
     require_choice("runtime", runtime, get_args(Runtime))
     names = ["openvino", "onnxruntime"]

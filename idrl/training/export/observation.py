@@ -53,7 +53,7 @@ def observe(
     model.graph.outputs.extend(value for value in values if value not in outputs)
     with tempfile.TemporaryDirectory() as folder:
         ir.save(model, Path(folder) / "observed.onnx")
-        network = choose_runtime("auto")(Path(folder) / "observed.onnx", ())
+        network = choose_runtime("auto")(Path(folder) / "observed.onnx")
         network.warm_up()
     names = list(model.graph.outputs)
     model.graph.outputs[:] = outputs
