@@ -28,7 +28,7 @@ def test_both_runtimes_find_the_cans_and_agree_on_their_labels(street):
     pipelines = [Pipeline.load(runtime=runtime) for runtime in ("openvino", "onnxruntime")]
     for pipeline in pipelines:
         assert_finds(pipeline.predict(street), CANS)
-    first, second = (pipeline.classify(street.crop(tuple(CANS[0]))) for pipeline in pipelines)
+    first, second = (pipeline.classify(street.crop(CANS[0].tolist())) for pipeline in pipelines)
     assert first.scores == pytest.approx(second.scores, abs=0.1)
 
 

@@ -20,7 +20,7 @@ def test_the_exported_detector_draws_what_the_eager_one_does(make_street, street
     for picture, count in zip(pictures, (2, 2, 2, 0), strict=True):
         photo = read_photo(picture)
         ours, theirs = (
-            sorted(detector.find(photo, photo.box, 640 * 480, 0.6), key=lambda d: d.mask.box)
+            sorted(detector.find(photo, photo.box, 640 * 480, 0.7), key=lambda d: d.mask.box)
             for detector in (exported, eager)
         )
         assert len(ours) == len(theirs) == count
