@@ -55,7 +55,8 @@ class OpenVinoNetwork(CompiledNetwork):
 
     def _run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         outputs = self._compiled.infer(inputs, share_inputs=True)
-        return {port.any_name: array for port, array in outputs.items()}
+        # An output also takes the names of any nodes that were optimised away before it.
+        return {name: array for port, array in outputs.items() for name in port.names}
 
 
 class OnnxRuntimeNetwork(CompiledNetwork):

@@ -55,15 +55,14 @@ def observe(
         ir.save(model, Path(folder) / "observed.onnx")
         network = choose_runtime("auto")(Path(folder) / "observed.onnx")
         network.warm_up()
-    names = list(model.graph.outputs)
     model.graph.outputs[:] = outputs
 
     ranges: dict[ir.Value, Range] = {}
     moments: dict[ir.Node, Moments] = {}
     generator = torch.Generator().manual_seed(0)
     for batch in batches:
-        # By position: a runtime may rename an output whose node it has fused.
-        seen = dict(zip(names, map(torch.from_numpy, network(**batch).values()), strict=True))
+        arrays = network(**batch)
+        seen = {value: torch.from_numpy(arrays[value.name or ""]) for value in values}
         for value in values:
             tensor = seen[value]
             others = (0, 2, 3) if tensor.ndim == 4 else tuple(range(tensor.ndim - 1))
