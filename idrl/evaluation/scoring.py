@@ -39,8 +39,7 @@ def score_detector(
     pipeline: Pipeline, samples: Sequence[Sample], options: Options
 ) -> dict[str, object]:
     """Shares are in percent. The classifier removes no object, so it is not run."""
-    threshold = options.min_detection
-    threshold = pipeline.manifest.detector.min_detection if threshold is None else threshold
+    threshold = pipeline.threshold(options)
     instances = [instance for sample in samples for instance in sample.instances]
     outlined = any(instance.mask for instance in instances)
     found = detect_all(

@@ -62,11 +62,10 @@ class Pipeline:
         """Every piece of waste in a photo. `name` is given back as the result's `source`."""
         options = Options(min_detection, min_confidence, labels, profile, mask)
         wanted = self.wanted_labels(options)
-        facts = self.manifest.detector
-        least = facts.min_detection if min_detection is None else min_detection
+        pixels, least = self.manifest.detector.pixels, self.threshold(options)
 
         photo = read_photo(source, self.limits, name)
-        found = search(self.detector, photo, profile, facts.pixels, least)
+        found = search(self.detector, photo, profile, pixels, least)
         kept = found[: OBJECT_CAPS[profile]]
         verdicts = self.classifier.judge(photo, [detection.mask.box for detection in kept])
         objects = [
@@ -84,6 +83,11 @@ class Pipeline:
         photo = read_photo(source, self.limits, name)
         [verdict] = self.classifier.judge(photo, [photo.box])
         return Classification(**vars(verdict), source=photo.name, model=self.manifest.name)
+
+    def threshold(self, options: Options) -> float:
+        """The least `detection_confidence` that the options let through."""
+        asked = options.min_detection
+        return self.manifest.detector.min_detection if asked is None else asked
 
     def wanted_labels(self, options: Options) -> Collection[str]:
         """The labels that the options let through. One that the model lacks is an error."""
