@@ -10,11 +10,14 @@ from importlib import import_module
 from idrl.cli.arguments import Status
 from idrl.core.errors import ErrorCode, IdrlError
 
-_COMMANDS = "predict", "classify", "serve", "train", "label", "export", "eval"
-_TRAINING_LIBRARIES = frozenset(
-    {"cv2", "huggingface_hub", "onnx", "onnx_ir", "onnxscript", "safetensors", "timm", "torch"}
-    | {"torchvision", "transformers"}
-)
+_COMMANDS = "predict", "classify", "serve", "train", "label", "export", "eval", "search"
+_EXTRAS = {
+    "train": "cv2 huggingface_hub onnx onnx_ir onnxscript safetensors timm torch torchvision"
+    " transformers",
+    "search": "mealpy optuna",
+    "report": "jinja2 matplotlib",
+    "ray": "ray",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,9 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         wrong_call = error.code in {ErrorCode.BAD_OPTION, ErrorCode.NOT_FOUND}
         return Status.WRONG_CALL if wrong_call else Status.ABORTED
     except ModuleNotFoundError as error:
-        if error.name not in _TRAINING_LIBRARIES:
+        if not (extras := [name for name, held in _EXTRAS.items() if error.name in held.split()]):
             raise
-        log.error("idrl: this needs the train extra; in the checkout, run: pip install '.[train]'")
+        advice = f"in the checkout, run: pip install '.[{extras[0]}]'"
+        log.error("idrl: this needs the %s extra; %s", extras[0], advice)
     except BrokenPipeError:  # the reader has what it wanted, as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:

@@ -1,0 +1,1 @@
+"""Long jobs over folders and video."""

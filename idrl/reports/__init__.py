@@ -1,0 +1,1 @@
+"""Overlays, plots and HTML pages. They take plain values."""
