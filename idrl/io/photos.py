@@ -18,7 +18,7 @@ from idrl.core.errors import ErrorCode, IdrlError
 
 register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
-type ImageSource = str | os.PathLike[str] | bytes | Image.Image | Pixels
+type ImageSource = str | os.PathLike[str] | bytes | Image.Image | Pixels | Photo
 
 # Without this list, Pillow hands a PostScript file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "HEIF", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
@@ -125,6 +125,12 @@ class Photo:
         )
         return np.ascontiguousarray(self.orientation.upright(np.asarray(part)))
 
+    def shrunk(self, side: int) -> Image.Image:
+        """The whole photo, with neither side longer than `side`."""
+        scale = min(side / max(self.size), 1)
+        width, height = (max(round(length * scale), 1) for length in self.size)
+        return Image.fromarray(self.render(self.box, (width, height)))
+
     def _decode(self, allowed_reduction: float) -> Image.Image:
         allowed_reduction = max(allowed_reduction, 1)
         if self._decoded is None or self._reduction > allowed_reduction:
@@ -143,6 +149,8 @@ class Photo:
 def read_photo(source: ImageSource, limits: Limits | None = None, name: str | None = None) -> Photo:
     limits = limits or Limits()
     match source:
+        case Photo():
+            return source
         case str() | os.PathLike():
             return read_photo(_read_file(Path(source), limits), limits, name or os.fspath(source))
         case bytes():
