@@ -77,21 +77,42 @@ class Outliner:
         return replace(sample, instances=tuple(instances))
 
     def _mask(self, features: object, photo: Photo, box: Box | None) -> Mask | None:
+        if box is None:
+            subject = self._subject(features)
+            return (
+                None if subject is None else Mask.from_logits(subject - 0.5, photo.box, photo.size)
+            )
         scale = self._side / np.tile(photo.size, 2)
-        prompt = box * scale if box else np.array([4, 4, self._side - 4, self._side - 4])
-        answer = self._sam(
-            image_embeddings=features,
-            input_boxes=torch.tensor(prompt, device=self._device).float()[None, None],
-            multimask_output=True,
+        _, logits = self._ask(features, input_boxes=[(box * scale).tolist()])
+        return _within(Mask.from_logits(logits, photo.box, photo.size), box)
+
+    def _subject(self, features: object) -> Bitmap | None:
+        """Asks about the frame, then about its centre.
+
+        An answer that fills the frame is as often an object with its backdrop as a large object,
+        and a small one at the centre is often a part, such as a label.
+        """
+        side = self._side
+        attempts = (
+            ({"input_boxes": [[4.0, 4, side - 4, side - 4]]}, 0.01, 0.8),
+            ({"input_points": [[[side / 2, side / 2]]], "input_labels": [[1]]}, 0.2, 1),
         )
+        for prompt, least, most in attempts:
+            quality, logits = self._ask(features, **prompt)
+            subject = subject_of(cv2.resize(logits, (side, side)) > 0)
+            clear = quality >= _LEAST_SUBJECT_QUALITY
+            if subject is not None and clear and least < subject.mean() <= most:
+                return subject
+        return None
+
+    def _ask(self, features: object, **prompt: object) -> tuple[float, np.ndarray]:
+        """The best of SAM's three answers: its estimated IoU, and its logits."""
+        tensors = {
+            name: torch.tensor([value], device=self._device) for name, value in prompt.items()
+        }
+        answer = self._sam(image_embeddings=features, multimask_output=True, **tensors)
         quality, best = answer.iou_scores[0, 0].max(0)
-        logits = answer.pred_masks[0, 0, best].float().cpu().numpy()
-        if box:
-            return _within(Mask.from_logits(logits, photo.box, photo.size), box)
-        subject = subject_of(cv2.resize(logits, (self._side, self._side)) > 0)
-        if subject is None or quality < _LEAST_SUBJECT_QUALITY:
-            return None
-        return Mask.from_logits(subject - 0.5, photo.box, photo.size)
+        return float(quality), answer.pred_masks[0, 0, best].float().cpu().numpy()
 
 
 def subject_of(region: Bitmap) -> Bitmap | None:
@@ -111,7 +132,7 @@ def subject_of(region: Bitmap) -> Bitmap | None:
     solid = np.zeros_like(side)
     cv2.fillPoly(solid, [max(outlines, key=cv2.contourArea)], (1,))
     tidy = (solid != side).sum() < 0.08 * solid.sum()
-    return solid.astype(bool) if tidy and solid.mean() > 0.01 else None
+    return solid.astype(bool) if tidy else None
 
 
 def _within(mask: Mask, box: Box) -> Mask:
