@@ -19,15 +19,7 @@ def add_to(commands: Commands) -> None:
     add = detector.add_argument
     add("--minutes", type=float, metavar="N", help="fit the schedule to this time, not to --steps")
     add("--extra", type=Path, nargs="+", default=[], metavar="DATA", help="close-ups, shown less")
-    start = detector.add_mutually_exclusive_group().add_argument
-    start("--start", type=Path, metavar="DIR", help="a run or model folder (default: the shipped)")
-    start(
-        "--imagenet",
-        nargs="?",
-        const="timm/densenet169.tv_in1k",
-        metavar="NAME",
-        help="start afresh from these Hugging Face weights (default: %(const)s)",
-    )
+    add_start_arguments(detector)
 
     summary = "Train the classifier on class folders, a CSV table, COCO or YOLO."
     example = "idrl train classifier photos/ --out runs/classifier"
@@ -40,6 +32,18 @@ def add_to(commands: Commands) -> None:
         default=[],
         metavar="DATA",
         help="photos to fit doubt and calibration on (default: an eighth of DATA)",
+    )
+
+
+def add_start_arguments(parser: ArgumentParser) -> None:
+    start = parser.add_mutually_exclusive_group().add_argument
+    start("--start", type=Path, metavar="DIR", help="a run or model folder (default: the shipped)")
+    start(
+        "--imagenet",
+        nargs="?",
+        const="timm/densenet169.tv_in1k",
+        metavar="NAME",
+        help="start afresh from these Hugging Face weights (default: %(const)s)",
     )
 
 
@@ -56,7 +60,8 @@ def _add_run_arguments(parser: ArgumentParser) -> None:
 
 def run_detector(options: Namespace) -> None:
     from idrl.inference.model_folder import weights_file
-    from idrl.training.detector import WEIGHTS, DetectorData, train_detector
+    from idrl.training.detector import WEIGHTS, train_detector
+    from idrl.training.detector_learner import DetectorData
     from idrl.training.settings import DetectorSettings, read_settings
 
     given = {"steps": options.steps, "minutes": options.minutes, "seed": options.seed}

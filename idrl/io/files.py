@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,11 @@ def reading(path: Path, code: ErrorCode = ErrorCode.BAD_DATA) -> Iterator[None]:
 def read_json(path: Path, code: ErrorCode = ErrorCode.BAD_DATA) -> Any:
     with reading(path, code):
         return json.loads(path.read_bytes())
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    with reading(path, ErrorCode.BAD_OPTION):
+        return tomllib.loads(path.read_text("utf-8-sig"))
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -18,7 +18,7 @@ FORMAT = 1
 def open_run(folder: Path, kind: str, settings: Mapping[str, object]) -> Iterator[None]:
     """Holds the folder's lock, having checked that whatever is in it came from these settings."""
     record = folder / "run.json"
-    wanted = json.loads(json.dumps({"kind": kind, **settings}))
+    wanted = {"kind": kind, **settings}
     folder.mkdir(parents=True, exist_ok=True)
     if not record.exists() and not all(is_clutter(path.name) for path in folder.iterdir()):
         raise IdrlError(ErrorCode.RUN_CONFLICT, f"{folder} holds other files; name a new folder")
@@ -28,14 +28,16 @@ def open_run(folder: Path, kind: str, settings: Mapping[str, object]) -> Iterato
         raise IdrlError(ErrorCode.RUN_CONFLICT, f"another run is writing to {folder}") from error
     with lock:
         if record.exists():
-            _check_record(record, wanted)
+            check_record(read_json(record, ErrorCode.RUN_CONFLICT), wanted, str(folder))
         else:
             write_json(record, {"format": FORMAT, "settings": wanted})
         yield
 
 
-def _check_record(path: Path, wanted: Mapping[str, object]) -> None:
-    match read_json(path, ErrorCode.RUN_CONFLICT):
+def check_record(record: object, settings: Mapping[str, object], name: str) -> None:
+    """Refuses the stored record of a run that had other settings."""
+    wanted = json.loads(json.dumps(settings))
+    match record:
         case {"format": int(version)} if version > FORMAT:
             problem = "is from a newer idrl; upgrade idrl"
         case {"settings": dict(stored)}:
@@ -44,5 +46,5 @@ def _check_record(path: Path, wanted: Mapping[str, object]) -> None:
                 return
             problem = f"was started with another {', '.join(changed)}; name a new folder"
         case _:
-            problem = "has a damaged run.json; name a new folder"
-    raise IdrlError(ErrorCode.RUN_CONFLICT, f"{path.parent} {problem}")
+            problem = "has a damaged record of its settings; name a new folder"
+    raise IdrlError(ErrorCode.RUN_CONFLICT, f"{name} {problem}")

@@ -26,8 +26,9 @@ class Backbone(nn.Module):
         self.training = mode
         return self
 
-    def freeze(self, blocks: int) -> None:
-        """Train only the convolutions that come after the first `blocks` blocks."""
+    def freeze(self, blocks: int, dropout: float = 0) -> None:
+        """Train only the convolutions after the first `blocks` blocks, with dropout there."""
+        self._dropouts = [0] * blocks + [dropout] * (4 - blocks)
         self.requires_grad_(False)
         for stage in list(self.features)[3 + 2 * blocks if blocks else 0 :]:
             for module in stage.modules():
@@ -38,9 +39,12 @@ class Backbone(nn.Module):
         """Each block's features, with every channel brought to zero mean and unit variance."""
         levels = []
         features = self.features[:4](photos)
-        for block, following in zip(self.features[4::2], self.features[5::2], strict=True):
-            exporting = torch.compiler.is_exporting()
-            features = block(features) if exporting else grow_in_place(block, features)
+        stages = zip(self.features[4::2], self.features[5::2], self._dropouts, strict=True)
+        for block, following, dropout in stages:
+            if torch.compiler.is_exporting():
+                features = block(features)
+            else:
+                features = grow_in_place(block, features, dropout * self.training)
             norm = getattr(following, "norm", following)
             levels.append(F.batch_norm(features, norm.running_mean, norm.running_var, eps=1e-4))
             if norm is not following:

@@ -17,8 +17,11 @@ def affine(norm: Any) -> tuple[Tensor, Tensor]:
     return scale, norm.bias - norm.running_mean * scale
 
 
-def grow_in_place(block: nn.Module, features: Tensor) -> Tensor:
-    """Equals `block(features)` in evaluation mode. Only the convolutions get gradients."""
+def grow_in_place(block: nn.Module, features: Tensor, dropout: float = 0) -> Tensor:
+    """Equals `block(features)` in evaluation mode, but for `dropout` on each layer's new features.
+
+    Only the convolutions get gradients.
+    """
     norms, weights = [], []
     layer: Any
     for layer in block.children():
@@ -26,13 +29,17 @@ def grow_in_place(block: nn.Module, features: Tensor) -> Tensor:
         norms.append([value.detach().to(features.dtype) for value in (*affine(layer.norm1), shift)])
         weights += [layer.conv1.weight.flatten(1) * scale.detach()[:, None], layer.conv2.weight]
     function: Any = _Grow
-    grown: Tensor = function.apply(features, norms, *(w.to(features.dtype) for w in weights))
+    grown: Tensor = function.apply(
+        features, norms, dropout, *(w.to(features.dtype) for w in weights)
+    )
     return grown
 
 
 class _Grow(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, features: Tensor, norms: list[list[Tensor]], *weights: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, features: Tensor, norms: list[list[Tensor]], dropout: float, *weights: Tensor
+    ) -> Tensor:
         count, filled, height, width = features.shape
         growth = len(weights[1])
         stack = features.new_empty(count, height, width, filled + growth * len(norms))
@@ -44,10 +51,12 @@ class _Grow(torch.autograd.Function):
             wide = torch.addcmul(shift, stack[..., :filled], scale).relu_()
             narrow = F.linear(wide, squeeze, bias).relu_().permute(0, 3, 1, 2)
             fresh = F.conv2d(narrow, spread, padding=1)
+            kept = F.dropout(torch.ones_like(fresh), dropout) if dropout else None
+            fresh = fresh if kept is None else fresh * kept
             stack[..., filled : filled + growth] = fresh.permute(0, 2, 3, 1)
             filled += growth
             if any(ctx.needs_input_grad):
-                saved.append((wide, narrow, scale, squeeze, spread))
+                saved.append((wide, narrow, scale, squeeze, spread, kept))
         ctx.layers = saved
         return stack.permute(0, 3, 1, 2)
 
@@ -56,9 +65,10 @@ class _Grow(torch.autograd.Function):
         stack = outer[0].permute(0, 2, 3, 1).clone(memory_format=torch.contiguous_format)
         filled, gradients = stack.shape[-1], list[Tensor]()
         while ctx.layers:
-            wide, narrow, scale, squeeze, spread = ctx.layers.pop()
+            wide, narrow, scale, squeeze, spread, kept = ctx.layers.pop()
             filled -= len(spread)
             d_fresh = stack[..., filled : filled + len(spread)].contiguous().permute(0, 3, 1, 2)
+            d_fresh = d_fresh if kept is None else d_fresh * kept
             d_narrow, d_spread, _ = torch.ops.aten.convolution_backward(
                 d_fresh, narrow, spread, None, [1, 1], [1, 1], [1, 1], False, [0, 0], 1,
                 [True, True, False],
@@ -66,4 +76,4 @@ class _Grow(torch.autograd.Function):
             d_narrow = d_narrow.mul_(narrow.sign_()).permute(0, 2, 3, 1)
             gradients += [d_spread, d_narrow.flatten(0, 2).T @ wide.flatten(0, 2)]
             stack[..., :filled].addcmul_(d_narrow @ (squeeze * scale), wide.sign_())
-        return stack[..., :filled].permute(0, 3, 1, 2), None, *reversed(gradients)
+        return stack[..., :filled].permute(0, 3, 1, 2), None, None, *reversed(gradients)

@@ -32,6 +32,9 @@ class ClassifierData:
     tune: Sequence[Sample]
     """Where doubt and calibration are fitted."""
 
+    def fingerprints(self) -> list[str]:
+        return [fingerprint(part) for part in vars(self).values()]
+
 
 @dataclass(frozen=True)
 class TrainedClassifier:
@@ -43,8 +46,8 @@ class TrainedClassifier:
 
 def train_classifier(data: ClassifierData, settings: ClassifierSettings, out: Path) -> Outcome:
     """Returns the validation figures. Encoding takes most of the time, and is kept for a rerun."""
-    labels = _checked_labels(data)
-    identity = settings.model_dump() | {"data": [fingerprint(part) for part in vars(data).values()]}
+    labels = checked_labels(data)
+    identity = settings.model_dump() | {"data": data.fingerprints()}
     with open_run(out, "classifier", identity):
         train, val, tune = (
             _features(out / f"{name}-features.safetensors", samples, labels, settings, views)
@@ -93,7 +96,7 @@ def load_classifier(path: Path) -> TrainedClassifier:
     return TrainedClassifier(network.eval(), facts["labels"], facts["side"], facts["margin"])
 
 
-def _checked_labels(data: ClassifierData) -> list[str]:
+def checked_labels(data: ClassifierData) -> list[str]:
     counts = {
         name: Counter(label for sample in samples for label, _ in sample.labelled)
         for name, samples in vars(data).items()

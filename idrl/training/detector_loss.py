@@ -11,6 +11,7 @@ from idrl.models.mask_rcnn import MASK_SIDE, MaskRCNN, move_boxes, pool
 from idrl.training.scenes import Batch, Truth
 
 _POSITIVES_PER_OBJECT = 8
+_MOST_POSITIVES = 32
 _PROPOSALS = 40
 _MASKS = 14
 
@@ -45,7 +46,8 @@ def assign_anchors(anchors: Tensor, objects: Tensor) -> Tensor:
     """For each anchor, the index of the object that it must find, or -1.
 
     An object takes the anchors of about its size that lie nearest to its centre. Matching by IoU
-    would give an object of a few pixels none at all.
+    would give an object of a few pixels none at all. One that outgrows the largest anchors takes
+    more of them, since nothing tells its centre from the places around it.
     """
     if not len(objects):
         return torch.full((len(anchors),), -1, device=anchors.device)
@@ -57,7 +59,9 @@ def assign_anchors(anchors: Tensor, objects: Tensor) -> Tensor:
     offset = (objects[:, :2] + size / 2)[:, :, None] - (anchors[:, :2] + anchors[:, 2:]).T / 2
     distance = (offset.abs() / reach).amax(1)
     cost = torch.where((distance < 1) & (misfit < 0.9), distance + misfit * 0.5, torch.inf)
-    best, places = cost.topk(_POSITIVES_PER_OBJECT, largest=False)
+    best, places = cost.topk(_MOST_POSITIVES, largest=False)
+    wanted = _POSITIVES_PER_OBJECT * (extent / (side.max() * 1.6)).clamp(min=1).square()
+    best[torch.arange(_MOST_POSITIVES, device=best.device) >= wanted[:, None]] = torch.inf
     lowest, owner = torch.full_like(cost, torch.inf).scatter_(1, places, best).min(0)
     return torch.where(lowest.isfinite(), owner, -1)
 
@@ -68,24 +72,26 @@ def _proposal_losses(
     """Quality focal loss (Li et al. 2020): a proposal's score should equal its IoU."""
     quality, counted = torch.zeros_like(logits), torch.ones_like(logits)
     centres = (anchors[:, :2] + anchors[:, 2:]) / 2
-    errors = []
+    errors, shares = [], []
     for picture, truth in enumerate(truths):
         owner = assign_anchors(anchors, truth.boxes)
         positive = owner >= 0
         found, wanted = boxes[picture, positive], truth.boxes[owner[positive]]
         errors.append(generalized_box_iou_loss(found, wanted))
+        taken = owner[positive].bincount()[owner[positive]]
+        shares.append((_POSITIVES_PER_OBJECT / taken).clamp(max=1))
         quality[picture, positive] = box_iou(found.detach(), wanted).diagonal().clamp(min=0.1)
         within = (centres[:, None] > truth.ignored[:, :2]) & (
             centres[:, None] < truth.ignored[:, 2:]
         )
         counted[picture, within.all(2).any(1) & ~positive] = 0
-    error = torch.cat(errors)
+    error, share = torch.cat(errors), torch.cat(shares)
     focus = (logits.sigmoid() - quality).square() * counted
     entropy = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
-    positives = max(len(error), 32)
+    positives = share.sum().clamp(min=32)
     return {
         "objectness": 3 * (entropy * focus).sum() / positives,
-        "proposal": 2 * error.sum() / positives,
+        "proposal": 2 * (error * share).sum() / positives,
     }
 
 

@@ -10,17 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from idrl.core.arrays import Pixels, Size
+from idrl.core.arrays import Box, Pixels, Size
+from idrl.inference.crops import GREY
 from idrl.inference.detector import working_size
 from idrl.io.datasets.samples import Sample
 from idrl.io.photos import read_photo
 from idrl.training.canvas import Canvas, placement, shift, soft_box, warp
 from idrl.training.colours import relit
+from idrl.training.ground import empty_patch, spread
 from idrl.training.settings import DetectorSettings
 
 _CACHED_PHOTOS = 1600
 _CACHED_CUT_OUTS = 4000
 _CUT_OUT_SIDE = 200
+_CLOSE_UP_ZOOM = 3.5
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ class _Piece:
     y: int
     crowd: bool
 
+    @property
+    def box(self) -> Box:
+        rows, columns = self.cover.shape
+        return self.x, self.y, self.x + columns, self.y + rows
+
 
 class Scenes(torch.utils.data.Dataset[Batch]):
     """The batch for a step depends on the seed and the step alone, so a resumed run repeats it."""
@@ -90,6 +98,11 @@ class Scenes(torch.utils.data.Dataset[Batch]):
             zoom = rng.uniform(0.8, 1.15) if whole else rng.uniform(0.4, 0.8)
             self._fill(canvas, (0, 0, width, height), int(rng.choice(self._extras)), zoom, rng)
             return canvas
+        bare = rng.random() < self._settings.bare_share * (2 if whole else 0.75)
+        if bare and self._lay_ground(canvas, rng):
+            for _ in range(rng.choice([0, 0, 0, 1, 1, 2])):
+                self._paste(canvas, rng, side=min(size) * _log_uniform(0.2, 0.9, rng))
+            return canvas
         tiles = [(0, 0, width, height)]
         if not whole and rng.random() < 0.7:
             x, y = (rng.uniform(0.3, 0.7, 2) * size).astype(int).tolist()
@@ -97,6 +110,8 @@ class Scenes(torch.utils.data.Dataset[Batch]):
         for tile in tiles:
             number = int(rng.choice(len(self._photo_odds), p=self._photo_odds))
             zoom = 1 if rng.random() < 0.2 else _log_uniform(*self._settings.zoom, rng)
+            if len(tiles) == 1 and rng.random() < 0.2:
+                zoom = _log_uniform(1, _CLOSE_UP_ZOOM, rng)
             self._fill(canvas, tile, number, max(zoom, 0.9) if whole else zoom, rng)
         for _ in range(rng.poisson(self._settings.pasted * rng.uniform(0, 2))):
             self._paste(canvas, rng)
@@ -135,15 +150,39 @@ class Scenes(torch.utils.data.Dataset[Batch]):
         for piece in pieces:
             canvas.add_layer(piece.cover, transform @ shift(piece.x, piece.y), tile, piece.crowd)
 
-    def _paste(self, canvas: Canvas, rng: np.random.Generator) -> None:
-        extra = rng.random() < 0.3
+    def _lay_ground(self, canvas: Canvas, rng: np.random.Generator) -> bool:
+        """Fill the frame with bare ground: else close-ups teach that a plain frame is an object."""
+        extra = self._extras and rng.random() < 0.1
+        pixels, pieces = self._photo(
+            int(rng.choice(self._extras if extra else len(self._photo_odds)))
+        )
+        boxes = np.array([piece.box for piece in pieces], float).reshape(-1, 4)
+        if (patch := empty_patch(pixels, np.add(boxes, (-8, -8, 8, 8)), rng)) is None:
+            return False
+        zoom = _log_uniform(0.8, _CLOSE_UP_ZOOM * 1.4, rng)
+        canvas.pixels[:] = relit(spread(patch, canvas.size, zoom, rng), rng, strength=1.5)
+        if rng.random() < 0.7:  # padded as a photo is, so that the padding marks no object's edge
+            width, height = canvas.size - rng.integers(rng.choice([32, 32, 160]), size=2)
+            canvas.pixels[height:] = canvas.pixels[:, width:] = GREY
+        return True
+
+    def _paste(self, canvas: Canvas, rng: np.random.Generator, side: float | None = None) -> None:
+        """Lay an object anywhere, at about its own size; or near the middle, about `side` long."""
+        extra = rng.random() < (0.5 if side else 0.3)
         if not (choices := self._pastable[extra] or self._pastable[not extra]):
             return
-        pixels, cover = self._cut_out(*choices[rng.integers(len(choices))])
-        scale = _log_uniform(0.12, 1.1, rng) if extra else _log_uniform(0.4, 1.2, rng)
-        scale = max(scale, min(6 / math.sqrt(cover.sum() / 255 + 1), 1))
+        chosen = choices[rng.integers(len(choices))]
+        if side:
+            pixels, cover = self._cut(*chosen, side)
+            scale = min(side / max(cover.shape), _CLOSE_UP_ZOOM)
+            target = rng.uniform(0.2, 0.8, 2) * canvas.size
+        else:
+            pixels, cover = self._cut_out(*chosen, _CUT_OUT_SIDE)
+            scale = _log_uniform(0.12, 1.1, rng) if extra else _log_uniform(0.4, 1.2, rng)
+            scale = max(scale, min(6 / math.sqrt(cover.sum() / 255 + 1), 1))
+            target = rng.random(2) * canvas.size
         pixels, cover = _shrunk(pixels, scale), _shrunk(cover, scale)
-        middle, target = np.divide(cover.shape[::-1], 2), rng.random(2) * canvas.size
+        middle = np.divide(cover.shape[::-1], 2)
         angle, flip = rng.uniform(0, 2 * math.pi), rng.random() < 0.5
         transform = placement(tuple(middle), tuple(target), max(scale, 1), angle, flip)
         canvas.paste(relit(pixels, rng), cover, transform)
@@ -168,13 +207,13 @@ class Scenes(torch.utils.data.Dataset[Batch]):
             pieces.append(_Piece(cover, x, y, instance.crowd))
         return photo.render(photo.box, size), pieces
 
-    def _cut(self, number: int, index: int) -> tuple[Pixels, np.ndarray]:
+    def _cut(self, number: int, index: int, side: float) -> tuple[Pixels, np.ndarray]:
         pixels, pieces = self._photo(number)
         piece = pieces[index]
         rows, columns = piece.cover.shape
         padded = cv2.copyMakeBorder(pixels, 3, 3, 3, 3, cv2.BORDER_REPLICATE)
         around = padded[piece.y + 1 : piece.y + rows + 5, piece.x + 1 : piece.x + columns + 5]
-        scale = _CUT_OUT_SIDE / max(around.shape)
+        scale = side / max(around.shape)
         return _shrunk(around, scale), _shrunk(np.pad(piece.cover, 2), scale)
 
 

@@ -1,6 +1,6 @@
 """What a training run can be told, with the defaults, and how a TOML file overrides them."""
 
-import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 
 from idrl.core.decision import Rewards
 from idrl.core.errors import ErrorCode, IdrlError
-from idrl.io.files import reading
+from idrl.io.files import read_toml
 
 type Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -32,9 +32,11 @@ class DetectorSettings(Settings):
     backbone_learning_rate: PositiveFloat = 1e-4
     weight_decay: float = Field(0.05, ge=0)
     frozen_blocks: int = Field(2, ge=0, le=4)
+    dropout: float = Field(0, ge=0, lt=1)
     zoom: tuple[PositiveFloat, PositiveFloat] = 0.6, 1.5
     pasted: float = Field(3, ge=0)
     ground_share: Share = 0.25
+    bare_share: Share = 0.15
     extra_share: Share = 0.1
 
 
@@ -61,18 +63,19 @@ class ClassifierSettings(Settings):
 
 def read_settings[T: Settings](kind: type[T], path: Path | None, table: str, **given: object) -> T:
     """The defaults, overridden by `[table]` in the file, then by each given value but None."""
-    document = {}
-    if path:
-        with reading(path, ErrorCode.BAD_OPTION):
-            document = tomllib.loads(path.read_text("utf-8-sig"))
+    document = read_toml(path) if path else {}
     for key, value in document.items():
         if key not in {"detector", "classifier"} or not isinstance(value, dict):
             raise IdrlError(
                 ErrorCode.BAD_OPTION, f"{path}: put {key!r} under [detector] or [classifier]"
             )
     overrides = {name: value for name, value in given.items() if value is not None}
+    return checked_settings(kind, document.get(table, {}) | overrides, table)
+
+
+def checked_settings[T: Settings](kind: type[T], values: Mapping[str, object], table: str) -> T:
     try:
-        return kind.model_validate(document.get(table, {}) | overrides)
+        return kind.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
         raise IdrlError(

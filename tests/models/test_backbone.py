@@ -27,3 +27,19 @@ def test_the_backbone_is_densenet_169_and_freezes_by_block():
     backbone.freeze(blocks=2)
     trained = {name.split(".")[1] for name, p in backbone.named_parameters() if p.requires_grad}
     assert trained == {"transition2", "denseblock3", "transition3", "denseblock4"}
+
+
+def test_dropout_falls_on_the_trained_blocks_while_training_and_its_gradient_is_exact():
+    backbone, photos = Backbone(), torch.randn(1, 3, 64, 64)
+    backbone.freeze(blocks=3, dropout=0.5)
+    with torch.no_grad():
+        dropped, served = backbone.train()(photos), backbone.eval()(photos)
+    assert [torch.equal(*pair) for pair in zip(dropped, served, strict=True)] == [1, 1, 1, 0]
+
+    block = _DenseBlock(2, 2, bn_size=2, growth_rate=2, drop_rate=0).double().eval()
+
+    def grow(features):
+        torch.manual_seed(0)
+        return grow_in_place(block, features, 0.5)
+
+    assert torch.autograd.gradcheck(grow, torch.randn(1, 2, 3, 3).double().requires_grad_())

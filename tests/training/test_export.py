@@ -7,7 +7,8 @@ import torch
 from idrl import Pipeline
 from idrl.inference.model_folder import weights_file
 from idrl.io.photos import read_photo
-from idrl.training.detector import WEIGHTS, as_detector, load_detector
+from idrl.training.detector import WEIGHTS, load_detector
+from idrl.training.detector_learner import as_detector
 from idrl.training.export.rounding import round_weights
 
 

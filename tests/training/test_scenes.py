@@ -9,6 +9,7 @@ from idrl.io.datasets.samples import Instance, Sample
 from idrl.models.mask_rcnn import MaskRCNN
 from idrl.training.canvas import soft_box
 from idrl.training.detector_loss import assign_anchors, detector_losses
+from idrl.training.ground import empty_patch, spread
 from idrl.training.labelling import subject_of
 from idrl.training.scenes import Batch, Scenes, Truth
 from idrl.training.settings import DetectorSettings
@@ -48,7 +49,7 @@ def test_every_object_however_small_gets_an_anchor(width, aspect, across, down):
     )
     x, y = across * (384 - width), down * (384 - width)
     owners = assign_anchors(anchors, torch.tensor([[x, y, x + width, y + width * aspect]]))
-    assert 1 <= (owners == 0).sum() <= 8
+    assert 1 <= (owners == 0).sum() <= (8 if width < 200 else 32)
 
 
 def test_a_batch_of_empty_ground_still_teaches():
@@ -62,3 +63,15 @@ def test_the_subject_is_found_whichever_side_sam_returns():
     box = np.pad(np.ones((60, 40), bool), ((30, 38), (50, 38)))
     assert np.array_equal(subject_of(box), box) and np.array_equal(subject_of(~box), box)
     assert subject_of(np.random.default_rng(0).random((128, 128)) > 0.5) is None
+
+
+@given(st.integers(0, 2**32), st.integers(20, 700), st.integers(20, 700))
+def test_bare_ground_shows_no_part_of_an_object(seed, width, height):
+    rng, pixels = np.random.default_rng(seed), np.zeros((height, width, 3), np.uint8)
+    x, y = rng.integers((width, height))
+    pixels[y : y + 40, x : x + 40] = 255
+    if (patch := empty_patch(pixels, np.array([[x, y, x + 40, y + 40]], float), rng)) is not None:
+        frame = spread(patch, (160, 128), rng.uniform(0.8, 4), rng)
+        assert frame.shape == (128, 160, 3) and not frame.any()
+    else:
+        assert max(width, height) < 300
