@@ -118,10 +118,10 @@ class Cluster:
     """A connection to a running Ray cluster. Each worker gets `cores`, and a GPU if it has any."""
 
     def __init__(self, address: str, cores: int = 1) -> None:
-        import ray
-
         if address in {"", "local"}:  # for which Ray would start a cluster
             raise IdrlError(ErrorCode.BAD_OPTION, "--ray takes the address of a running cluster")
+        import ray
+
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:

@@ -2,9 +2,17 @@
 
 import io
 import json
+import os
+import secrets
+import shutil
+import signal
 import subprocess
 import sys
+import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -115,3 +123,41 @@ def idrl(idrl_command):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def loopback_ray():
+    """A real Ray cluster of 2 CPUs. Put `.enter` before a command, and give it `.address`.
+
+    Ray asks cloud metadata addresses when it starts, so it lives in a network namespace that has
+    loopback alone.
+    """
+    ray = shutil.which("ray", path=Path(sys.executable).parent)
+    if not ray or not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
+        pytest.skip("needs Ray, unshare, nsenter and ip")
+    isolated = "unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"
+    if subprocess.run([*isolated, "true"], capture_output=True).returncode:
+        pytest.skip("no network namespace can be made here")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # short, for sockets
+        (token := Path(folder, "token")).write_text(secrets.token_hex(16))
+        env = "env", f"RAY_AUTH_TOKEN_PATH={token}", "RAY_USAGE_STATS_ENABLED=0"
+        options = "--num-cpus=2 --num-gpus=0 --include-dashboard=false --node-ip-address=127.0.0.1"
+        start = ray, "start", "--head", "--block", *options.split(), f"--temp-dir={folder}"
+        with (log := Path(folder, "log")).open("w") as output:
+            head = subprocess.Popen(
+                [*isolated, *env, "PYTHONUNBUFFERED=1", *start, "--object-store-memory=100000000"],
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        try:
+            deadline = time.monotonic() + 120
+            while "Ray runtime started" not in log.read_text():
+                assert head.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.2)
+            enter = "nsenter", "-t", str(head.pid), "-U", "-n", "--preserve-credentials", *env
+            yield SimpleNamespace(enter=[*enter], address="127.0.0.1:6379")
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(head.pid, signal.SIGKILL)
+            head.wait()
