@@ -59,6 +59,17 @@ def add_detection_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_label_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--min-confidence", type=float, default=0, metavar="0..1", help="the least confidence")
+    add("--labels", action="append", metavar="A,B", help="keep only objects with these labels")
+
+
+def add_ignore_argument(parser: argparse.ArgumentParser) -> None:
+    meaning = "leave out objects in this picture's white part"
+    parser.add_argument("--ignore", type=Path, metavar="MASK.png", help=meaning)
+
+
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("data").add_argument
     add("--images", type=Path, metavar="DIR", help="the photos, if not beside the file naming them")

@@ -1,21 +1,21 @@
 """`idrl classify`: a JSON line for each photo of one object, with its label."""
 
 from argparse import Namespace
-from pathlib import Path
 
 from idrl.cli.arguments import Commands, Status, add_command, add_model_arguments, load_pipeline
-from idrl.io.folders import find_photos
 
 
 def add_to(commands: Commands) -> None:
     summary = "Name the material in photos of one object each."
     parser = add_command(commands, "classify", run, summary, "idrl classify bottle.jpg")
-    parser.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="photos or folders")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="photos or folders")
     add_model_arguments(parser)
 
 
 def run(options: Namespace) -> Status:
-    from idrl.cli.lines import print_lines
+    from idrl.cli.lines import local_photos, print_lines
+    from idrl.jobs.lookahead import spread
 
-    photos, pipeline = find_photos(options.paths), load_pipeline(options)
+    photos = local_photos(options.paths)
+    pipeline = spread(load_pipeline(options), len(photos))
     return print_lines(photos, lambda path: pipeline.classify(path).to_dict())

@@ -6,24 +6,39 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from tqdm import tqdm
-
 from idrl.cli.arguments import Status
-from idrl.core.errors import IdrlError
+from idrl.core.errors import ErrorCode, IdrlError
+from idrl.io.folders import find_photos
+from idrl.io.stores import is_url
+from idrl.jobs.lookahead import map_ahead
+from idrl.jobs.progress import progress
 
 log = logging.getLogger(__name__)
 
 
+def local_photos(paths: Sequence[str]) -> list[Path]:
+    if any(map(is_url, paths)):
+        raise IdrlError(ErrorCode.BAD_OPTION, "only `idrl predict --out DIR` reads a URL")
+    return find_photos(map(Path, paths))
+
+
 def print_lines(photos: Sequence[Path], answer: Callable[[Path], Mapping[str, object]]) -> Status:
-    failed = 0
-    quiet = sys.stdout.isatty() or not sys.stderr.isatty()  # on a terminal, lines show the progress
-    for path in tqdm(photos, unit="photo", delay=1, disable=quiet):
+    def line_for(path: Path) -> Mapping[str, object]:
         try:
-            line = answer(path)
+            return answer(path)
         except IdrlError as error:
-            line = error.to_dict(str(path))
-            failed += 1
+            return error.to_dict(str(path))
+
+    failed, lines = 0, map_ahead(line_for, photos)
+    # On a terminal, the lines themselves show the progress.
+    quiet = sys.stdout.isatty() or not sys.stderr.isatty()
+    for line in lines if quiet else progress(lines, len(photos), "photo"):
         print(json.dumps(line), flush=True)
+        failed += "error" in line
+    return status(failed, len(photos))
+
+
+def status(failed: int, photos: int) -> Status:
     if failed:
-        log.warning("idrl: %d of %d photos failed; their lines give the cause", failed, len(photos))
+        log.warning("idrl: %d of %d photos failed; their lines give the cause", failed, photos)
     return Status.SOME_FAILED if failed else Status.DONE

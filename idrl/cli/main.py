@@ -10,12 +10,12 @@ from importlib import import_module
 from idrl.cli.arguments import Status
 from idrl.core.errors import ErrorCode, IdrlError
 
-_COMMANDS = "predict", "classify", "serve", "train", "label", "export", "eval", "search"
+_COMMANDS = "predict", "classify", "report", "serve", "train", "label", "export", "eval", "search"
 _EXTRAS = {
     "train": "cv2 huggingface_hub onnx onnx_ir onnxscript safetensors timm torch torchvision"
     " transformers",
     "search": "mealpy optuna",
-    "report": "jinja2 matplotlib",
+    "report": "jinja2 matplotlib pyarrow",
     "ray": "ray",
 }
 

@@ -70,6 +70,18 @@ class Mask:
         return cls.from_bitmap(coco.decode(coco.merge(parts)).astype(bool), size, x, y)
 
     @classmethod
+    def from_outlines(cls, polygons: Sequence[Polygon], size: Size) -> Self:
+        """The inverse of `to_polygons`: a run starts or stops where a ring cuts a column."""
+        edges = [np.empty(0, np.int64)]
+        for ring in (ring for part in polygons for ring in (part["outer"], *part["holes"])):
+            for (x0, y0), (x1, y1) in map(sorted, pairwise([*ring, ring[0]])):
+                columns = np.arange(math.ceil(x0 - 0.5), math.ceil(x1 - 0.5))
+                rows = np.interp(columns + 0.5, (x0, x1), (y0, y1)).round().astype(np.int64)
+                edges.append(columns * size[1] + rows)
+        ordered = np.sort(np.concatenate(edges))
+        return cls(size, ordered[::2], ordered[1::2])
+
+    @classmethod
     def from_logits(cls, logits: Floats, box: Box, size: Size) -> Self:
         """Stretch a small grid over `box` and keep the pixels whose centres come out positive."""
         x, across = _bilinear_weights(box[0], box[2], logits.shape[1], size[0])

@@ -20,6 +20,12 @@ def test_a_mask_keeps_its_pixels_area_and_box(bitmap):
     assert (mask.area, mask.box) == (bitmap.sum(), (x, y, x + width, y + height))
 
 
+@given(bitmaps)
+def test_polygons_give_back_the_very_mask(bitmap):
+    mask = Mask.from_bitmap(bitmap)
+    assert Mask.from_outlines(mask.to_polygons(), mask.size).to_rle() == mask.to_rle()
+
+
 @given(bitmaps, st.tuples(*[st.integers(0, 3)] * 4))
 def test_run_lengths_from_a_window_equal_pycocotools_on_the_whole_photo(window, margins):
     top, bottom, left, right = margins
