@@ -10,13 +10,25 @@ from importlib import import_module
 from idrl.cli.arguments import Status
 from idrl.core.errors import ErrorCode, IdrlError
 
-_COMMANDS = "predict", "classify", "report", "serve", "train", "label", "export", "eval", "search"
+_COMMANDS = (
+    "predict",
+    "classify",
+    "report",
+    "count",
+    "serve",
+    "train",
+    "label",
+    "export",
+    "eval",
+    "search",
+)
 _EXTRAS = {
     "train": "cv2 huggingface_hub onnx onnx_ir onnxscript safetensors timm torch torchvision"
     " transformers",
     "search": "mealpy optuna",
     "report": "jinja2 matplotlib pyarrow",
     "ray": "ray",
+    "video": "av scipy supervision trackers",
 }
 
 

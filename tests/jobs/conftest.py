@@ -15,6 +15,8 @@ from idrl.jobs.analysis import Analysis
 class Patches:
     """Both stages. Red is metal, green is glass, and blue is plastic that needs review."""
 
+    glance = closer = None
+
     def __init__(self, labels):
         self.labels = labels
 
@@ -66,3 +68,40 @@ def paint():
         photo.save(path, quality=100, subsampling=0, **options)
 
     return paint
+
+
+@pytest.fixture(scope="session")
+def film():
+    """Writes pictures as H.264."""
+
+    def film(path, pictures, rotation=0, rate=30):
+        import av
+
+        with av.open(path, "w") as container:
+            options = {"preset": "ultrafast", "crf": "12", "g": "10"}
+            stream = container.add_stream("libx264", rate, options)
+            stream.cctx.width, stream.cctx.height = pictures[0].size
+            if rotation:
+                stream.set_display_rotation(rotation)
+            for picture in pictures:
+                container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+            container.mux(stream.encode())
+        return path
+
+    return film
+
+
+@pytest.fixture(scope="session")
+def belt():
+    """Pictures of 320×160. Each piece is its colour, its size, and its centre in every frame."""
+
+    def belt(*pieces):
+        pictures = []
+        for centres in zip(*(centres for _, _, centres in pieces), strict=True):
+            pictures.append(picture := Image.new("RGB", (320, 160), "grey"))
+            for (colour, (width, height), _), (x, y) in zip(pieces, centres, strict=True):
+                x, y = round(x - width / 2), round(y - height / 2)
+                picture.paste(colour, (x, y, x + width, y + height))
+        return pictures
+
+    return belt

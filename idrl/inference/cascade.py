@@ -1,0 +1,126 @@
+"""Names an object from several views, by thresholds and refining classifiers for each label."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from idrl.core.arrays import Box
+from idrl.core.errors import ErrorCode, IdrlError
+from idrl.core.options import Runtime, require_choice
+from idrl.inference.classifier import Classifier
+from idrl.inference.pipeline import Pipeline
+from idrl.inference.runtimes import CompiledNetwork
+from idrl.io.files import reading
+from idrl.io.photos import Photo
+
+type View = tuple[Photo, Box]
+
+
+class Rule(BaseModel):
+    """What a configuration says of one label. None stands for the general threshold."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    min_detection: float | None = Field(None, ge=0, le=1)
+    min_confidence: float | None = Field(None, ge=0, le=1)
+    refine: str | None = None
+    """A model folder, whose classifier splits the label."""
+
+
+@dataclass(frozen=True)
+class Naming:
+    path: tuple[str, ...]
+    """From the first classifier's label to the finest, such as plastic, PET, blue."""
+
+    confidence: float
+    """The product along the path."""
+
+    needs_review: bool
+
+
+@dataclass(frozen=True)
+class Cascade:
+    classifier: Classifier
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    refiners: Mapping[str, Classifier] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path, classifier: Classifier, runtime: Runtime = "auto") -> Self:
+        """A TOML file with a table for each label. Model folders are relative to it."""
+        with reading(path, ErrorCode.BAD_OPTION):
+            document = tomllib.loads(path.read_text("utf-8-sig"))
+        try:
+            rules = TypeAdapter(dict[str, Rule]).validate_python(document)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"]))
+            raise IdrlError(ErrorCode.BAD_OPTION, f"{path}: {place}: {problem['msg']}") from error
+        refiners = {
+            label: Pipeline.load(path.parent / rule.refine, runtime=runtime).classifier
+            for label, rule in rules.items()
+            if rule.refine is not None
+        }
+        cascade = cls(classifier, rules, refiners)
+        for label in rules:
+            require_choice(f"a label in {path}", label, cascade.labels)
+        return cascade
+
+    @property
+    def labels(self) -> list[str]:
+        """All that an object can be given."""
+        labels = list(self.classifier.labels)
+        for label in labels:  # which grows
+            if label in self.refiners:
+                labels += [finer for finer in self.refiners[label].labels if finer not in labels]
+        return labels
+
+    def warm_up(self) -> None:
+        for classifier in self.classifier, *self.refiners.values():
+            for network in classifier.glance, classifier.closer:
+                if isinstance(network, CompiledNetwork):
+                    network.warm_up()
+
+    def least_detection(self, general: float) -> float:
+        """What an object must score to have a chance under some label."""
+        own = (rule.min_detection for rule in self.rules.values())
+        return min([general, *(least for least in own if least is not None)])
+
+    def name(
+        self, views: Sequence[View], detection: float, min_detection: float, min_confidence: float
+    ) -> Naming | None:
+        """The finest label on the object's path whose thresholds it meets, if any.
+
+        A label that sets no threshold takes that of the label before it.
+        """
+        naming, accepted = Naming((), 1, False), None
+        classifier: Classifier | None = self.classifier
+        while classifier:
+            label, confidence, doubted = _vote(classifier, views)
+            if label in naming.path:  # as from a refiner whose class "plastic" means any other
+                break
+            naming = Naming(
+                (*naming.path, label),
+                naming.confidence * confidence,
+                naming.needs_review or doubted,
+            )
+            rule = self.rules.get(label, Rule())
+            min_detection = min_detection if rule.min_detection is None else rule.min_detection
+            min_confidence = min_confidence if rule.min_confidence is None else rule.min_confidence
+            if detection >= min_detection and naming.confidence >= min_confidence:
+                accepted = naming
+            classifier = self.refiners.get(label)
+        return accepted
+
+
+def _vote(classifier: Classifier, views: Sequence[View]) -> tuple[str, float, bool]:
+    """The label with the best mean probability, that mean, and whether most views doubt it."""
+    verdicts = [classifier.judge(photo, [box])[0] for photo, box in views]
+    means = {label: fmean(v.scores[label] for v in verdicts) for label in classifier.labels}
+    label = max(means, key=means.__getitem__)
+    sure = sum(verdict.label == label and not verdict.needs_review for verdict in verdicts)
+    return label, means[label], 2 * sure <= len(verdicts)
