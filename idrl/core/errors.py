@@ -27,6 +27,13 @@ class ErrorCode(StrEnum):
     BAD_MODEL = "bad_model", HTTPStatus.INTERNAL_SERVER_ERROR
     RUN_CONFLICT = "run_conflict", HTTPStatus.CONFLICT
     UNAVAILABLE = "unavailable", HTTPStatus.SERVICE_UNAVAILABLE
+    UNAUTHORIZED = "unauthorized", HTTPStatus.UNAUTHORIZED
+    FORBIDDEN = "forbidden", HTTPStatus.FORBIDDEN
+    SLOW_UPLOAD = "slow_upload", HTTPStatus.REQUEST_TIMEOUT
+    RATE_LIMITED = "rate_limited", HTTPStatus.TOO_MANY_REQUESTS
+    OVERLOADED = "overloaded", HTTPStatus.SERVICE_UNAVAILABLE
+    TIMED_OUT = "timed_out", HTTPStatus.GATEWAY_TIMEOUT
+    INTERNAL = "internal", HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 class IdrlError(Exception):

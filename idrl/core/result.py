@@ -1,12 +1,19 @@
 """What the pipeline returns, and its JSON form."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypedDict
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
+
+import numpy as np
 
 from idrl.core.arrays import Box
 from idrl.core.masks import Mask, Polygon, Rle
 from idrl.core.options import MaskFormat, Profile
+
+if TYPE_CHECKING:
+    import supervision
 
 
 class ObjectJson(TypedDict):
@@ -95,6 +102,11 @@ class Result:
     truncated: bool
     objects: Sequence[WasteObject]
     mask_format: MaskFormat = "rle"
+    labels: Sequence[str] = ()
+    """All that the model knows. A class id is a place in this list."""
+
+    preview: Path | bytes | None = field(default=None, repr=False, compare=False)
+    """What a notebook draws on: the photo's file, or a small JPEG, so as not to hold its pixels."""
 
     def to_dict(self) -> ResultJson:
         return {
@@ -106,6 +118,33 @@ class Result:
             "truncated": self.truncated,
             "objects": [found.to_dict(self.mask_format) for found in self.objects],
         }
+
+    def to_supervision(self) -> supervision.Detections:
+        """Its `confidence` is `detection_confidence`. The label's own is in `data`."""
+        import supervision
+
+        objects = self.objects
+        # Zeros take no memory until written to, so the cost follows the boxes and not the photo.
+        masks = np.zeros((len(objects), self.height, self.width), bool)
+        for bitmap, found in zip(masks, objects, strict=True):
+            x0, y0, x1, y1 = found.mask.box
+            bitmap[y0:y1, x0:x1] = found.mask.window()
+        return supervision.Detections(
+            xyxy=np.array([found.box for found in objects], np.float32).reshape(-1, 4),
+            mask=masks,
+            confidence=np.array([found.detection_confidence for found in objects], np.float32),
+            class_id=np.array([self.labels.index(found.label) for found in objects], int),
+            data={
+                "class_name": np.array([found.label for found in objects], str),
+                "class_confidence": np.array([found.confidence for found in objects], np.float32),
+                "needs_review": np.array([found.needs_review for found in objects], bool),
+            },
+        )
+
+    def _repr_jpeg_(self) -> bytes | None:
+        """What a notebook shows. Drawing lies above this layer, so it is loaded on demand."""
+        picture: bytes | None = import_module("idrl.reports.overlay").notebook_jpeg(self)
+        return picture
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from idrl.inference.model_folder import CLASSIFIER_GRAPHS, DETECTOR_GRAPHS, Mani
 from idrl.inference.network import Network
 from idrl.inference.profiles import OBJECT_CAPS, search
 from idrl.inference.runtimes import CompiledNetwork, choose_runtime
-from idrl.io.photos import ImageSource, Limits, read_photo
+from idrl.io.photos import ImageSource, Limits, Photo, read_photo
 
 
 class Pipeline:
@@ -37,10 +37,19 @@ class Pipeline:
         limits: Limits | None = None,
     ) -> Self:
         """Opens a model folder, the shipped one by default, and checks its graphs' hashes."""
-        folder, engine = ModelFolder.open(Path(model) if model else None), choose_runtime(runtime)
+        folder = ModelFolder.open(Path(model) if model else None)
+        engine = choose_runtime(runtime, folder.manifest.precision)
         names = *DETECTOR_GRAPHS, *CLASSIFIER_GRAPHS
         networks = {name: engine(folder.file(f"{name}.onnx")) for name in names}
         return cls(folder.manifest, networks, limits)
+
+    def with_streams(self, streams: int) -> Self:
+        """A pipeline that runs each graph for `streams` threads at once, sharing out the cores."""
+        networks = {
+            name: each.with_streams(streams) if isinstance(each, CompiledNetwork) else each
+            for name, each in self.networks.items()
+        }
+        return type(self)(self.manifest, networks, self.limits)
 
     def warm_up(self) -> None:
         """Compiles every graph now, so that no later call has to."""
@@ -75,7 +84,15 @@ class Pipeline:
         ]
         truncated = len(found) >= OBJECT_CAPS[profile]
         return Result(
-            photo.name, *photo.size, self.manifest.name, profile, truncated, objects, mask
+            photo.name,
+            *photo.size,
+            self.manifest.name,
+            profile,
+            truncated,
+            objects,
+            mask,
+            self.manifest.labels,
+            _preview(source, photo),
         )
 
     def classify(self, source: ImageSource, *, name: str | None = None) -> Classification:
@@ -101,3 +118,9 @@ class Pipeline:
         for label in wanted:
             require_choice("labels", label, known)
         return wanted or known
+
+
+def _preview(source: ImageSource, photo: Photo) -> Path | bytes | None:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).absolute()
+    return None if source is photo else photo.preview()  # who holds a `Photo` can draw on it

@@ -1,82 +1,129 @@
 """Runs an ONNX graph on OpenVINO or on ONNX Runtime."""
 
 import platform
+import sys
 import threading
 from abc import ABC, abstractmethod
+from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, get_args
+from queue import LifoQueue
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Runtime, require_choice
 from idrl.inference.cores import usable_cores
+from idrl.inference.model_folder import Precision
+
+_CUDA = "CUDAExecutionProvider"
 
 
 class CompiledNetwork(ABC):
-    """Compiles its graph when first needed, so that `classify` never waits for the detector's."""
+    """Compiles its graph when first needed, so that `classify` never waits for the detector's.
 
-    def __init__(self, graph: Path) -> None:
-        self._graph = graph
-        self._compiled: Any = None
-        self._turn = threading.Lock()  # one call already takes every core
+    A stream runs one call at a time, on its share of the cores. Further calls wait their turn.
+    """
+
+    def __init__(self, graph: Path, streams: int = 1) -> None:
+        if streams < 1:
+            raise IdrlError(ErrorCode.BAD_OPTION, f"streams must be 1 or more, not {streams}")
+        self._graph, self._streams = graph, streams
+        self._idle: LifoQueue[Any] = LifoQueue()
+        self._compiling, self._compiled = threading.Lock(), False
+
+    def with_streams(self, streams: int) -> Self:
+        return self if streams == self._streams else type(self)(self._graph, streams)
 
     def warm_up(self) -> None:
-        with self._turn:
-            if self._compiled is None:
-                self._compiled = self._compile()
+        with self._compiling:
+            if not self._compiled:
+                for stream in self._compile(max(usable_cores() // self._streams, 1)):
+                    self._idle.put(stream)
+                self._compiled = True
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         self.warm_up()
-        with self._turn:
-            return self._run(inputs)
+        stream = self._idle.get()
+        try:
+            return self._run(stream, inputs)
+        finally:
+            self._idle.put(stream)
 
     @abstractmethod
-    def _compile(self) -> object: ...
+    def _compile(self, threads: int) -> list[Any]:
+        """The streams, with `threads` each."""
 
     @abstractmethod
-    def _run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]: ...
+    def _run(self, stream: Any, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]: ...
 
 
 class OpenVinoNetwork(CompiledNetwork):
-    def _compile(self) -> object:
+    def _compile(self, threads: int) -> list[Any]:
         """One graph for all shapes. A fixed shape runs faster, but each costs about 170 MB."""
         import openvino
 
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_NUM_THREADS": usable_cores(),
+            "NUM_STREAMS": str(self._streams),
+            "INFERENCE_NUM_THREADS": threads * self._streams,
             # The default, bfloat16, would round a box's coordinates to two pixels.
             "INFERENCE_PRECISION_HINT": "f32",
             "ENABLE_CPU_PINNING": False,
+            # Kernels are kept for each shape seen. The default of 5,000 grows to over 500 MB.
+            "CPU_RUNTIME_CACHE_CAPACITY": 256,
         }
-        return openvino.Core().compile_model(self._graph, "CPU", settings).create_infer_request()
+        compiled = openvino.Core().compile_model(self._graph, "CPU", settings)
+        return [compiled.create_infer_request() for _ in range(self._streams)]
 
-    def _run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        outputs = self._compiled.infer(inputs, share_inputs=True)
+    def _run(self, stream: Any, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        outputs = stream.infer(inputs, share_inputs=True)
         # An output also takes the names of any nodes that were optimised away before it.
         return {name: array for port, array in outputs.items() for name in port.names}
 
 
 class OnnxRuntimeNetwork(CompiledNetwork):
-    def _compile(self) -> object:
+    providers: ClassVar[list[object]] = ["CPUExecutionProvider"]
+
+    def _compile(self, threads: int) -> list[Any]:
         import onnxruntime
 
         settings = onnxruntime.SessionOptions()
-        settings.intra_op_num_threads = usable_cores()
+        settings.intra_op_num_threads = threads
         # Each graph has threads of its own, which would spin while the next graph needs the cores.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
-        return onnxruntime.InferenceSession(self._graph, settings, ["CPUExecutionProvider"])
+        return [
+            onnxruntime.InferenceSession(self._graph, settings, self.providers)
+            for _ in range(self._streams)
+        ]
 
-    def _run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        names = [output.name for output in self._compiled.get_outputs()]
-        return dict(zip(names, self._compiled.run(None, inputs), strict=True))
+    def _run(self, stream: Any, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        names = [output.name for output in stream.get_outputs()]
+        return dict(zip(names, stream.run(None, inputs), strict=True))
 
 
-def choose_runtime(runtime: Runtime) -> type[CompiledNetwork]:
-    """OpenVINO has the faster int8 kernels on x86. Elsewhere ONNX Runtime is tried first."""
+class CudaNetwork(OnnxRuntimeNetwork):
+    # By default cuDNN times every algorithm anew for each shape, and photos come in many.
+    providers: ClassVar[list[object]] = [
+        (_CUDA, {"cudnn_conv_algo_search": "HEURISTIC"}),
+        *OnnxRuntimeNetwork.providers,
+    ]
+
+
+def choose_runtime(runtime: Runtime, precision: Precision = "int8") -> type[CompiledNetwork]:
+    """Float graphs go to CUDA where its provider is installed. It has no kernels for int8 ones.
+
+    OpenVINO has the faster int8 kernels on x86. Elsewhere ONNX Runtime is tried first.
+    """
     require_choice("runtime", runtime, get_args(Runtime))
+    if precision != "int8" and runtime != "openvino" and find_spec("onnxruntime"):
+        import onnxruntime
+
+        if _CUDA in onnxruntime.get_available_providers():
+            with redirect_stdout(sys.stderr):  # it prints, and stdout is for results
+                onnxruntime.preload_dlls()  # finds CUDA and cuDNN where pip has put them
+            return CudaNetwork
     names = ["openvino", "onnxruntime"]
     if platform.machine().lower() not in {"x86_64", "amd64"}:
         names.reverse()

@@ -104,6 +104,7 @@ class Photo:
         # Decoded before the tag is read: Pillow turns a TIFF as it loads, and removes the tag.
         self._decoded = None if jpeg else _as_it_looks(image)
         self._reduction = 1.0
+        self._whole: Pixels | None = None
         self.orientation = _orientation(image)
         self.size = self.orientation.turn_size(image.size)
 
@@ -123,7 +124,17 @@ class Photo:
             (max(x0, 0), max(y0, 0), min(x1, image.width), min(y1, image.height)),
             reducing_gap=3,
         )
-        return np.ascontiguousarray(self.orientation.upright(np.asarray(part)))
+        pixels = np.ascontiguousarray(self.orientation.upright(np.asarray(part)))
+        if box == self.box:
+            self._whole = pixels
+        return pixels
+
+    def preview(self) -> bytes:
+        """A JPEG of the whole photo as it was last rendered, which costs no resampling."""
+        pixels = self.render(self.box, self.size) if self._whole is None else self._whole
+        buffer = io.BytesIO()
+        Image.fromarray(pixels).save(buffer, "JPEG", quality=70)
+        return buffer.getvalue()
 
     def shrunk(self, side: int) -> Image.Image:
         """The whole photo, with neither side longer than `side`."""
@@ -154,12 +165,8 @@ def read_photo(source: ImageSource, limits: Limits | None = None, name: str | No
         case str() | os.PathLike():
             return read_photo(_read_file(Path(source), limits), limits, name or os.fspath(source))
         case bytes():
-            limits.check_bytes(len(source))
-            if not source:
-                raise IdrlError(ErrorCode.EMPTY_FILE, "the file is empty")
+            image = read_header(source, limits)
             with _decoding_errors():
-                image = Image.open(io.BytesIO(source), formats=FORMATS)
-                limits.check_size(image.size)
                 return Photo(image, name, source if image.format in {"JPEG", "MPO"} else None)
         case Image.Image():
             limits.check_size(source.size)
@@ -173,6 +180,17 @@ def read_photo(source: ImageSource, limits: Limits | None = None, name: str | No
         ErrorCode.NOT_A_PHOTO,
         "a photo is a path, bytes, a PIL image or a uint8 RGB array of shape (height, width, 3)",
     )
+
+
+def read_header(content: bytes, limits: Limits) -> Image.Image:
+    """The photo with no pixel decoded yet, if it is within the limits."""
+    limits.check_bytes(len(content))
+    if not content:
+        raise IdrlError(ErrorCode.EMPTY_FILE, "the file is empty")
+    with _decoding_errors():
+        image = Image.open(io.BytesIO(content), formats=FORMATS)
+    limits.check_size(image.size)
+    return image
 
 
 def _read_file(path: Path, limits: Limits) -> bytes:

@@ -1,6 +1,7 @@
 """Draws masks and labels on a photo."""
 
 import io
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,8 +9,8 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from idrl.core.arrays import Size
 from idrl.core.masks import Mask
-from idrl.core.result import WasteObject
-from idrl.io.photos import Photo
+from idrl.core.result import Result, WasteObject
+from idrl.io.photos import Limits, Photo, read_photo
 
 _COLOURS = {
     "cardboard": "#f2a65a",
@@ -43,9 +44,9 @@ def draw_overlay(photo: Photo, objects: Sequence[WasteObject], side: int = 1600)
         colour = label_colour(found.label)
         ink, paper = (colour, "black") if found.needs_review else ("black", colour)
         _, _, width, height = pen.textbbox((2 * line, line), text, font)
-        x, y = max(min(x, picture.width - width - 2 * line), 0), max(y - height - line, 0)
-        pen.rectangle((x, y, x + width + 2 * line, y + height + line), paper)
-        pen.text((x + 2 * line, y + line), text, ink, font)
+        left, top = max(min(x, picture.width - width - 2 * line), 0), max(y - height - line, 0)
+        pen.rectangle((left, top, left + width + 2 * line, top + height + line), paper)
+        pen.text((left + 2 * line, top + line), text, ink, font)
     return picture
 
 
@@ -54,6 +55,13 @@ def overlay_jpeg(photo: Photo, objects: Sequence[WasteObject], side: int = 1600)
     buffer = io.BytesIO()
     draw_overlay(photo, objects, side).save(buffer, "JPEG", quality=88, subsampling=0)
     return buffer.getvalue()
+
+
+def notebook_jpeg(result: Result) -> bytes | None:
+    if result.preview is None:
+        return None
+    photo = read_photo(result.preview, Limits(math.inf, math.inf))  # the pipeline has accepted it
+    return overlay_jpeg(photo, result.objects, min(max(result.width, result.height), 1024))
 
 
 def label_colour(label: str) -> str:

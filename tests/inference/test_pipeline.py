@@ -1,7 +1,10 @@
 """The shipped model, through the Python interface."""
 
+import io
 import json
+import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +13,8 @@ from pycocotools import mask as coco
 
 from idrl import ErrorCode, IdrlError, Pipeline
 from idrl.core.boxes import box_iou
+from idrl.io.photos import read_photo
+from idrl.reports.overlay import draw_overlay
 
 CANS = np.array([[150, 120, 290, 190], [400, 260, 470, 400]])
 
@@ -128,3 +133,31 @@ def test_classify_gives_a_distribution_and_its_best_label(pipeline, street):
     assert (
         answer["confidence"] == answer["scores"][answer["label"]] == max(answer["scores"].values())
     )
+
+
+def test_supervision_gets_the_same_objects(pipeline, street):
+    result = pipeline.predict(street)
+    detections = result.to_supervision()
+    assert len(detections) == 2 and len(replace(result, objects=[]).to_supervision()) == 0
+    for found, (box, mask, score, class_id, _, data) in zip(
+        result.objects, detections, strict=True
+    ):
+        assert tuple(box) == found.box and (mask == found.mask.to_array()).all()
+        assert score == pytest.approx(found.detection_confidence)
+        assert pipeline.manifest.labels[class_id] == data["class_name"] == found.label
+        assert data["needs_review"] == found.needs_review
+
+
+@pytest.mark.parametrize("saved", [True, False])
+def test_a_notebook_shows_the_overlay(pipeline, street, tmp_path, saved):
+    photo = street.resize((160, 120))
+    photo.save(path := tmp_path / "street.png")
+    result = pickle.loads(pickle.dumps(pipeline.predict(path if saved else photo)))
+    shown = Image.open(io.BytesIO(result._repr_jpeg_()))
+    expected = draw_overlay(read_photo(photo), result.objects)
+    errors = [np.abs(np.subtract(shown, each, dtype=int)).mean() for each in (expected, photo)]
+    assert errors[0] < 5 < errors[1]
+
+
+def test_a_result_does_not_hold_the_photos_pixels(pipeline, street):
+    assert len(pickle.dumps(pipeline.predict(street.resize((2000, 1500))))) < 200_000
