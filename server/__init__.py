@@ -2,5 +2,6 @@
 
 from .app import create_app
 from .listen import serve
+from .settings import Settings
 
-__all__ = ["create_app", "serve"]
+__all__ = ["Settings", "create_app", "serve"]

@@ -1,50 +1,76 @@
-"""Assembles the FastAPI app: routes, errors, the page and the docs."""
+"""Assembles the FastAPI app: middleware, routes, errors, the page and the docs."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
+from fastapi.middleware import Middleware
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from idrl.inference.pipeline import Pipeline
 
+from . import kserve, roboflow, routes
+from .access import Guard, Keys
 from .failures import answer_failures
-from .routes import Service, router
+from .openapi import add_documents
+from .pacing import Pacing
+from .records import Records
+from .service import Service
+from .settings import Settings
 
 _PAGE = Path(__file__).parent / "page"
 _PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
-_WORKERS = 2
-"""One photo is decoded while another is in the networks. More would only hold more pixels."""
 
 
-def create_app(pipeline: Pipeline) -> FastAPI:
+def create_app(pipeline: Pipeline, settings: Settings | None = None) -> FastAPI:
+    settings = settings or Settings()
+    service, keys = Service(pipeline, settings), Keys(settings)
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with ThreadPoolExecutor(_WORKERS, "idrl") as workers:
-            warm = asyncio.get_running_loop().run_in_executor(workers, pipeline.warm_up)
-            app.state.service = Service(pipeline, workers, warm)
-            yield
+        service.start()
+        yield
+        await service.stop()
 
+    middleware = [
+        Middleware(Pacing, settings.deadline),
+        Middleware(Records, service.metrics),
+        Middleware(Guard, settings, keys),
+    ]
+    if settings.allow_origin:
+        shown = ["Retry-After", "X-Request-ID", kserve.HEADER_LENGTH]
+        methods = ["GET", "POST"]
+        middleware.append(
+            Middleware(CORSMiddleware, settings.allow_origin, methods, ["*"], expose_headers=shown)
+        )
     app = FastAPIOffline(
         title="idrl",
         summary="Finds each piece of waste in a photo, outlines it and names its material.",
         version=version("idrl"),
         lifespan=lifespan,
+        middleware=middleware,
+        redirect_slashes=False,  # a redirect would drop the key, and mistake a proxy's scheme
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
     )
+    app.state.service, app.state.keys = service, keys
     answer_failures(app)
-    app.include_router(router)
+    described_key = [Depends(HTTPBearer(auto_error=False))] if settings.keys else []
+    for router in routes.router, kserve.router, roboflow.router:
+        app.include_router(router, dependencies=described_key)
+    app.include_router(routes.probes)
+    app.include_router(kserve.probes)
     app.mount("/page", StaticFiles(directory=_PAGE))
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
         return FileResponse(_PAGE / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
 
+    add_documents(app)
     return app

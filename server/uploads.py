@@ -1,110 +1,192 @@
-"""Takes the photo out of a request: raw bytes, a multipart field or base64 in JSON."""
+"""Takes photos out of a request's body: raw bytes, multipart fields or base64 in JSON."""
 
-import base64
-import json
 import re
 import sys
-from collections.abc import AsyncGenerator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
-from fastapi import Request
-from python_multipart.exceptions import FormParserError
-from starlette.datastructures import UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
+import pybase64
+from pydantic import BaseModel, ConfigDict, ValidationError
+from python_multipart.multipart import File, FormParser, parse_options_header
 
+from idrl.core.arrays import Pixels
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.io.photos import Limits
 
+MAX_PHOTOS = 32
+
+_BATCH_MEBIBYTES = 64
 _WRAPPING_BYTES = 64 * 1024
 _BASE64_GROWTH = 1.38
 """Four characters for three bytes, and escaped line breaks."""
 
-_BYTES = {"type": "string", "format": "binary"}
-REQUEST_BODY = {
-    "required": True,
-    "content": {
-        "multipart/form-data": {
-            "schema": {"type": "object", "required": ["file"], "properties": {"file": _BYTES}}
-        },
-        "application/octet-stream": {"schema": _BYTES},
-        "application/json": {
-            "schema": {
-                "type": "object",
-                "required": ["image"],
-                "properties": {"image": {"type": "string", "contentEncoding": "base64"}},
-            }
-        },
-    },
-}
+_DATA_PREFIX = re.compile(rb"data:[^,]{0,255},")
+_FORM = "multipart/form-data"
 
 
 @dataclass(frozen=True)
 class Upload:
-    content: bytes
+    content: Callable[[], bytes | Pixels]
+    """Unpacked when its turn comes, so that one photo's fault is its own."""
+
     name: str | None = None
 
 
-class _InMemoryParser(MultiPartParser):
-    spool_max_size = sys.maxsize  # by default, a photo over 1 MB is written to disk
+@dataclass(frozen=True)
+class BodyLimit:
+    """The most that a request may send."""
+
+    limits: Limits
+    base64: bool = False
+    batch: bool = False
+
+    @property
+    def mebibytes(self) -> float:
+        return max(self.limits.mebibytes, _BATCH_MEBIBYTES if self.batch else 0)
+
+    def admit(self, headers: Mapping[str, str]) -> int:
+        """The stated size, if the headers give no cause to refuse the body."""
+        if headers.get("content-encoding", "identity").lower() != "identity":
+            raise IdrlError(ErrorCode.BAD_REQUEST, "send the body without a Content-Encoding")
+        self.check(stated := int(headers.get("content-length", 0)))
+        return stated
+
+    def check(self, count: int) -> None:
+        photo_bytes = int(count / (_BASE64_GROWTH if self.base64 else 1)) - _WRAPPING_BYTES
+        if not self.batch:
+            self.limits.check_bytes(photo_bytes)
+        elif photo_bytes > self.mebibytes * 2**20:
+            raise IdrlError(
+                ErrorCode.TOO_LARGE,
+                f"the request is over the limit of {self.mebibytes:g} MiB; send fewer photos",
+            )
 
 
-async def read_upload(request: Request, limits: Limits) -> Upload:
-    match request.headers.get("content-type", "").partition(";")[0].strip().lower():
-        case "multipart/form-data":
-            return await _from_form(request, _chunks(request, limits))
-        case "application/json":
-            chunks = _chunks(request, limits, _BASE64_GROWTH)
-            return Upload(_from_json(b"".join([chunk async for chunk in chunks])))
-    return Upload(b"".join([chunk async for chunk in _chunks(request, limits)]))
+class Document(BaseModel):
+    """A JSON body. Its texts are read as bytes, which never take more memory than they did."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
 
 
-async def _chunks(request: Request, limits: Limits, growth: float = 1) -> AsyncGenerator[bytes]:
-    """The body, cut off as soon as it must hold too large a photo."""
-    stated, received = int(request.headers.get("content-length", 0)), 0
-    limits.check_bytes(int(stated / growth) - _WRAPPING_BYTES)
-    async for chunk in request.stream():
-        received += len(chunk)
-        limits.check_bytes(int(received / growth) - _WRAPPING_BYTES)
-        yield chunk
+class OnePhoto(Document, extra="forbid"):
+    """The photo in base64, with or without a `data:` prefix. Options go in the query string."""
+
+    image: bytes
 
 
-async def _from_form(request: Request, chunks: AsyncGenerator[bytes]) -> Upload:
-    try:
-        form = await _InMemoryParser(request.headers, chunks).parse()
-    except (MultiPartException, FormParserError) as error:
-        raise IdrlError(ErrorCode.BAD_REQUEST, f"the form cannot be read: {error}") from error
-    try:
-        match form.multi_items():
-            case [("file", UploadFile() as file)]:
-                request.state.source = file.filename or None
-                return Upload(await file.read(), request.state.source)
+class SeveralPhotos(Document, extra="forbid"):
+    """The photos in base64, with or without a `data:` prefix. Options go in the query string."""
+
+    images: list[bytes]
+
+
+def _media_type(headers: Mapping[str, str]) -> str:
+    return headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def is_json(headers: Mapping[str, str]) -> bool:
+    return _media_type(headers) == "application/json"
+
+
+def is_form(headers: Mapping[str, str]) -> bool:
+    return _media_type(headers) == _FORM
+
+
+def one_photo(headers: Mapping[str, str], body: bytes) -> Upload:
+    if is_json(headers):
+        return from_base64(read_json(OnePhoto, body).image)
+    if not is_form(headers):
+        return Upload(lambda: body)
+    if len(uploads := _from_form(headers, body)) != 1:
         raise IdrlError(
             ErrorCode.BAD_REQUEST,
-            'the form takes one file, in the field "file"; options go in the query string',
+            'the form takes one file, in the field "file"; send several to /v1/detect/batch',
         )
-    finally:
-        await form.close()
+    return uploads[0]
 
 
-def _from_json(body: bytes) -> bytes:
-    try:
-        document = json.loads(body)
-    except (ValueError, RecursionError) as error:
+def several_photos(headers: Mapping[str, str], body: bytes) -> list[Upload]:
+    if is_json(headers):
+        return counted([from_base64(text) for text in read_json(SeveralPhotos, body).images])
+    if is_form(headers):
+        return counted(_from_form(headers, body))
+    raise IdrlError(
+        ErrorCode.BAD_REQUEST, 'a batch is a form that repeats "file", or JSON {"images": [...]}'
+    )
+
+
+def counted(uploads: list[Upload]) -> list[Upload]:
+    if not 1 <= len(uploads) <= MAX_PHOTOS:
+        raise IdrlError(ErrorCode.BAD_REQUEST, f"a request takes 1 to {MAX_PHOTOS} photos")
+    return uploads
+
+
+def read_json[T: Document](shape: type[T], body: bytes, most_values: int = 10_000) -> T:
+    if not re.match(rb"\s*[{[]", body):
         raise IdrlError(
             ErrorCode.BAD_REQUEST,
             "the body is not JSON; send a photo's own bytes with another content type",
-        ) from error
-    if not isinstance(document, dict) or not isinstance(text := document.pop("image", 0), str):
-        raise IdrlError(ErrorCode.BAD_REQUEST, 'the JSON must be {"image": "the photo in base64"}')
-    if document:
-        raise IdrlError(
-            ErrorCode.BAD_REQUEST, 'the JSON takes "image" alone; options go in the query string'
         )
-    text = "".join(re.sub(r"\Adata:[^,]*,", "", text).split())
+    # Once parsed, a list of empty lists takes thirty times its size.
+    if sum(map(body.count, b",[{")) > most_values:
+        raise IdrlError(ErrorCode.TOO_LARGE, f"the JSON has over {most_values:,} values")
     try:
-        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+        return shape.model_validate_json(body)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+    place = ".".join(map(str, first["loc"]))[:100] or "the body"
+    hint = "; options go in the query string" if first["type"] == "extra_forbidden" else ""
+    raise IdrlError(ErrorCode.BAD_REQUEST, f"{place}: {first['msg']}{hint}")
+
+
+def from_base64(text: bytes) -> Upload:
+    return Upload(partial(_decode_base64, text))
+
+
+def _decode_base64(text: bytes) -> bytes:
+    prefix = _DATA_PREFIX.match(text)
+    try:
+        digits = memoryview(text)[prefix.end() if prefix else 0 :]
+        return pybase64.b64decode(digits, padded=False, ignorechars=b"= \t\r\n")
     except ValueError as error:
         raise IdrlError(
             ErrorCode.BAD_REQUEST,
-            '"image" is not base64; send the photo itself, as the server opens no URL or path',
+            "the image is not base64; send the photo itself, as the server opens no URL or path",
         ) from error
+
+
+def _from_form(headers: Mapping[str, str], body: bytes) -> list[Upload]:
+    uploads: list[Upload] = []
+    ends: list[bool] = []
+
+    def on_part(part: object) -> None:
+        if not (isinstance(part, File) and part.field_name == b"file"):
+            raise IdrlError(
+                ErrorCode.BAD_REQUEST,
+                'the form takes only files, in the field "file"; options go in the query string',
+            )
+        memory: Any = part.file_object
+        name = (part.file_name or b"").decode(errors="replace")
+        uploads.append(Upload(memory.getvalue, name or None))
+        counted(uploads)
+
+    try:
+        parser = FormParser(
+            _FORM,
+            on_field=on_part,
+            on_file=on_part,
+            on_end=partial(ends.append, True),
+            boundary=parse_options_header(headers["content-type"])[1].get(b"boundary"),
+            config={"MAX_MEMORY_FILE_SIZE": sys.maxsize},  # by default, 1 MB goes to disk
+        )
+        try:
+            parser.write(body)
+        finally:
+            parser.parser = None  # a cycle, which would hold the photos until a collection
+    except ValueError as error:
+        raise IdrlError(ErrorCode.BAD_REQUEST, f"the form cannot be read: {error}") from error
+    if not ends:
+        raise IdrlError(ErrorCode.BAD_REQUEST, "the form is cut short")
+    return uploads

@@ -9,8 +9,8 @@ const COLOURS = {
   trash: "#ff7b6b",
 };
 const LONG_SIDE = 1400;
-const [drop, input, thorough, status, canvas, list] = [
-  "drop", "file", "thorough", "status", "picture", "objects",
+const [drop, input, thorough, keyRow, key, status, canvas, list] = [
+  "drop", "file", "thorough", "key-row", "key", "status", "picture", "objects",
 ].map((id) => document.getElementById(id));
 
 let photo;
@@ -39,7 +39,10 @@ async function show(file) {
     const [response, picture] = await Promise.all([
       fetch(`v1/detect?mask=polygons&profile=${profile}`, {
         method: "POST",
-        headers: { "Content-Type": "application/octet-stream" },
+        headers: {
+          "Content-Type": "application/octet-stream",
+          ...(key.value && { "X-API-Key": key.value.trim() }),
+        },
         body: file,
         signal,
       }),
@@ -47,6 +50,11 @@ async function show(file) {
     ]);
     const result = await response.json();
     signal.throwIfAborted();
+    if (response.status === 401) {
+      keyRow.hidden = false;
+      key.focus();
+      return say("This server needs a valid API key. Enter it above.", true);
+    }
     if (!response.ok) return say(`${file.name}: ${result.error.message}`, true);
     draw(result, picture);
     list.append(...result.objects.map(describe));
@@ -113,6 +121,8 @@ function caption(pen, object, number, scale, unit) {
 
 input.addEventListener("change", () => show(input.files[0]));
 thorough.addEventListener("change", () => show(photo));
+key.addEventListener("change", () => show(photo));
+drop.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("paste", (event) => show(event.clipboardData.files[0]));
 addEventListener("dragleave", () => drop.classList.remove("over"));
 addEventListener("dragover", (event) => {

@@ -1,0 +1,66 @@
+"""What an operator can set, and the sizes that follow from it."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from limits import parse
+
+from idrl.core.errors import ErrorCode, IdrlError
+from idrl.inference.cores import usable_cores
+
+KEYS_VARIABLE = "IDRL_API_KEYS"
+
+
+def _keys_from_environment() -> list[str]:
+    text = os.environ.get(KEYS_VARIABLE)
+    keys = (text or "").replace(",", " ").split()
+    if text is not None and not keys:  # a secret that failed to arrive must not open the server
+        raise IdrlError(ErrorCode.BAD_OPTION, f"{KEYS_VARIABLE} is empty; fill it or unset it")
+    return keys
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each but `keys` is the option of `idrl serve` with the same name."""
+
+    keys: Sequence[str] = field(default_factory=_keys_from_environment, repr=False)
+    public: bool = False
+    allow_host: Sequence[str] = ()
+    allow_origin: Sequence[str] = ()
+    rate_limit: str = "600/minute"
+    streams: int = field(default_factory=lambda: max(usable_cores() // 4, 1))
+    queue: int = 32
+    deadline: float = 60
+    stuck_after: float = 60
+
+    def __post_init__(self) -> None:
+        _require(self.streams >= 1, "--streams must be 1 or more")
+        _require(self.queue >= 0, "--queue must be 0 or more")
+        _require(0 < self.deadline < math.inf, "--deadline must be above 0 and finite")
+        _require(self.stuck_after > 0, "--stuck-after must be above 0")
+        try:
+            allowed = parse(self.rate_limit).amount
+        except ValueError:
+            allowed = 0
+        _require(allowed > 0, "--rate-limit must be like 600/minute or 10/second")
+        for host in self.allow_host:
+            _require(not {":", "/"} & set(host), f"--allow-host takes a name alone, not {host}")
+        for origin in self.allow_origin:
+            scheme, host, *_ = urlsplit(origin)
+            _require(
+                origin in {"*", f"{scheme}://{host.lower()}"},
+                f"--allow-origin must be like https://maps.example.org, not {origin}",
+            )
+
+    @property
+    def workers(self) -> int:
+        """One photo is decoded while the others are in the networks. More would only use memory."""
+        return self.streams + 1
+
+
+def _require(condition: bool, message: str) -> None:
+    if not condition:
+        raise IdrlError(ErrorCode.BAD_OPTION, message)
