@@ -58,7 +58,8 @@ class Learner:
 
     def learn(self, step: int, done: float) -> float:
         """Takes the step numbered `step`, at the share `done` of the schedule. Returns the loss."""
-        self._batches = self._batches or self._batches_from(step)
+        if self._batches is None:
+            self._batches = self._batches_from(step)
         torch.manual_seed(self._settings.seed * 2**32 + step)
         # At the end the heads learn with the statistics that they will be served with.
         self.model.train(done < 0.8 or step < 100)

@@ -43,14 +43,11 @@ def runs(idrl, toy_coco, work):
     return "--detector", work / "detector", "--classifier", work / "classifier"
 
 
-@pytest.mark.parametrize("precision", ["int8", "fp16"])
-def test_the_exported_model_finds_and_names_the_users_objects(
-    idrl, toy_coco, work, runs, precision
-):
+def test_the_exported_model_finds_and_names_the_users_objects(idrl, toy_coco, work, runs):
     data = "--calibrate", toy_coco, "--tune", toy_coco
-    idrl("export", *runs, *data, "--precision", precision, "--out", work / precision)
+    idrl("export", *runs, *data, "--out", work / "model")
     for runtime in "openvino", "onnxruntime":
-        result = Pipeline.load(work / precision, runtime=runtime).predict(toy_coco.parent / "5.jpg")
+        result = Pipeline.load(work / "model", runtime=runtime).predict(toy_coco.parent / "5.jpg")
         assert [o.label for o in sorted(result.objects, key=lambda o: o.box)] == ["red", "blue"]
 
 

@@ -42,4 +42,9 @@ def test_dropout_falls_on_the_trained_blocks_while_training_and_its_gradient_is_
         torch.manual_seed(0)
         return grow_in_place(block, features, 0.5)
 
-    assert torch.autograd.gradcheck(grow, torch.randn(1, 2, 3, 3).double().requires_grad_())
+    features, nudge = torch.randn(2, 1, 2, 3, 3, dtype=torch.double)
+    [gradient] = torch.autograd.grad(
+        grow(features.requires_grad_()), features, torch.ones(1, 6, 3, 3)
+    )
+    slope = (grow(features + 1e-7 * nudge) - grow(features)).sum() / 1e-7
+    torch.testing.assert_close((gradient * nudge).sum(), slope, rtol=1e-5, atol=1e-5)

@@ -6,9 +6,13 @@ import torch
 
 from idrl import Pipeline
 from idrl.inference.model_folder import weights_file
+from idrl.inference.runtimes import choose_runtime
 from idrl.io.photos import read_photo
+from idrl.models.torch_network import TorchNetwork
 from idrl.training.detector import WEIGHTS, load_detector
 from idrl.training.detector_learner import as_detector
+from idrl.training.export.fp16 import halve
+from idrl.training.export.graphs import serialise, to_onnx
 from idrl.training.export.rounding import round_weights
 
 
@@ -28,6 +32,18 @@ def test_the_exported_detector_draws_what_the_eager_one_does(make_street, street
         for one, other in zip(ours, theirs, strict=True):
             assert one.mask.iou(other.mask) > 0.95
             assert one.score == pytest.approx(other.score, abs=0.04)
+
+
+def test_a_float16_graph_is_half_the_size_and_gives_nearly_the_same(tmp_path):
+    head = load_detector(weights_file(None, WEIGHTS)).mask_head
+    features = np.random.default_rng(0).random((1, 64, 32, 40), np.float32)
+    pixels, boxes = np.zeros((1, 128, 160, 3), np.uint8), np.array([[8, 8, 140, 90]], np.float32)
+    inputs = {"features": features, "pixels": pixels, "boxes": boxes}
+    size = len(serialise(graph := to_onnx(head, inputs)))
+    halve(graph)
+    assert (tmp_path / "head.onnx").write_bytes(serialise(graph)) < 0.6 * size
+    halved = choose_runtime("auto")(tmp_path / "head.onnx")(**inputs)
+    np.testing.assert_allclose(halved["masks"], TorchNetwork(head)(**inputs)["masks"], atol=0.1)
 
 
 def test_rounding_with_the_inputs_in_view_beats_rounding_to_nearest():
