@@ -26,8 +26,8 @@ class Rule(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
-    min_detection: float | None = Field(None, ge=0, le=1)
-    min_confidence: float | None = Field(None, ge=0, le=1)
+    min_detection: float | None = Field(default=None, ge=0, le=1)
+    min_confidence: float | None = Field(default=None, ge=0, le=1)
     refine: str | None = None
     """A model folder, whose classifier splits the label."""
 

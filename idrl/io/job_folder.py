@@ -48,10 +48,10 @@ class JobFolder:
         if not (path := self.path / "job.json").exists():
             return None
         names = [field.name for field in fields(JobFacts)]
-        match read_json(path):
+        match stored := read_json(path):
             case {"format": int(version)} if version > FORMAT:
                 raise IdrlError(ErrorCode.BAD_DATA, f"{path} is from a newer idrl; upgrade idrl")
-            case {"format": int(), **stored} if stored.keys() >= set(names):
+            case {"format": int()} if all(name in stored for name in names):
                 return JobFacts(**{name: stored[name] for name in names})
         raise IdrlError(ErrorCode.BAD_DATA, f"{path} is damaged; delete it and run the job again")
 

@@ -90,7 +90,7 @@ class Video:
         with container:
             for frame in self._decode(container):
                 # Stamps may be absent, start anew or leap, as where recordings were joined.
-                step = frame.time - stamp if None not in (stamp, frame.time) else 0
+                step = 0 if stamp is None or frame.time is None else frame.time - stamp
                 clock, stamp = clock + (step if 0 < step < 60 else 1 / self.rate), frame.time
                 size = size or (frame.width, frame.height)
                 width, height = (round(side * min(LONGEST_SIDE / max(size), 1)) for side in size)

@@ -74,8 +74,9 @@ class Belt:
             frame = first[0]
             self.line.require_within(frame.full_size)
             line = self.line.scaled(frame.size[0] / frame.full_size[0])
-            drawing = annotated and AnnotatedVideo(annotated, frame.size, video.rate, line)
-            if drawing:
+            drawing = None
+            if annotated:
+                drawing = AnnotatedVideo(annotated, frame.size, video.rate, line)
                 stack.enter_context(drawing)
             yield {
                 "event": "start",

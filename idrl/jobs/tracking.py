@@ -153,7 +153,8 @@ class Tracker:
             class_id=np.arange(len(boxes)),  # which ByteTrack ignores, and shuffles along
         )
         tracked = self._bytetrack.update(given, timestamp=frame.time)
-        ids: list[int] = np.asarray(tracked.tracker_id)[np.argsort(tracked.class_id)].tolist()
+        order = np.argsort(np.asarray(tracked.class_id))
+        ids: list[int] = np.asarray(tracked.tracker_id)[order].tolist()
         return ids
 
 

@@ -37,4 +37,5 @@ def render_page(title: str, sections: Mapping[str, Sequence[Block]]) -> bytes:
     """Each section is its heading and its blocks. All text is escaped."""
     source = files(__package__).joinpath("page.html").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return template.render(title=title, sections=sections).encode(errors="replace")
+    page: str = template.render(title=title, sections=sections)
+    return page.encode(errors="replace")

@@ -2,15 +2,17 @@
 
 import io
 from collections.abc import Callable
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from idrl.reports.page import Picture
 
-_STYLE = {
+_STYLE: dict[Any, object] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "date.converter": "concise",
     "svg.hashsalt": "idrl",
     "svg.fonttype": "none",  # the browser has the fonts for any script
     "text.parse_math": False,  # a user's label may hold dollar signs

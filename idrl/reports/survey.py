@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -177,7 +176,6 @@ class Survey:
                 axes.bar(starts, heights, width, align="edge", color=_GREEN, edgecolor=_GREEN)
                 axes.set_ylabel(title)
                 axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-            lower.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
 
         dated = sum(seen.count for seen in periods.values())
         return [plot(draw, f"By {name}, on each photo's own clock, for {dated:,} photo(s).", 4)]

@@ -51,6 +51,12 @@ def patches(pipeline):
     return PatchPipeline(pipeline.manifest, pipeline.networks)
 
 
+@pytest.fixture(scope="session")
+def shipped():
+    """On ONNX Runtime, which each new process has ready several seconds sooner."""
+    return Pipeline.load(runtime="onnxruntime")
+
+
 @pytest.fixture
 def analysis(patches):
     return Analysis(patches, Options(min_detection=0.5))

@@ -183,8 +183,8 @@ def test_what_cannot_be_counted_says_why(count, three, tmp_path):
     assert "--rate must" in count(three, "--rate", "nan", status=2)
 
 
-def test_the_shipped_model_counts_two_cans(count, pipeline, make_street):
+def test_the_shipped_model_counts_two_cans(count, shipped, make_street):
     street = make_street((720, 200), [(250, 20, 340, 65), (370, 110, 460, 155)])
     pictures = [street.crop((x, 0, x + 320, 200)) for x in range(40, 340, 8)]
-    events = objects(count(pictures, line="160,0,160,200", pipeline=pipeline))
+    events = objects(count(pictures, line="160,0,160,200", pipeline=shipped))
     assert [e["time"] for e in events] == pytest.approx([95 / 240, 215 / 240], abs=0.05)

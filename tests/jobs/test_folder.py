@@ -179,25 +179,25 @@ def test_a_full_disk_leaves_whole_lines_and_the_job_goes_on(run, out):
 
 
 def test_a_killed_job_goes_on_with_the_shipped_model(
-    idrl_command, pipeline, make_street, tmp_path, out, monkeypatch
+    idrl_command, shipped, make_street, tmp_path, out, monkeypatch
 ):
     (streets := tmp_path / "streets").mkdir()
     for number in range(12):
         street = make_street((128, 96), [(20, 30, 90, 64)], seed=number)
         street.save(streets / f"{number}.jpg")
-    arguments = ["predict", str(streets), "--out", str(out)]
+    arguments = ["predict", str(streets), "--out", str(out), "--runtime", "onnxruntime"]
     with subprocess.Popen([*idrl_command, *arguments]) as job:
         results = out / "results.jsonl"
         while job.poll() is None and not (results.exists() and results.stat().st_size):
             time.sleep(0.005)
         job.kill()
     assert 0 < len(records(out)) < 12
-    monkeypatch.setattr("idrl.cli.predict.load_pipeline", lambda _: pipeline)
+    monkeypatch.setattr("idrl.cli.predict.load_pipeline", lambda _: shipped)
     assert main(arguments) == 0
     lines = records(out)
     assert len(lines) == 12 and any(line["objects"] for line in lines.values())
     for name, line in lines.items():
-        assert line.items() >= pipeline.predict(streets / name, name=name).to_dict().items()
+        assert line.items() >= shipped.predict(streets / name, name=name).to_dict().items()
 
 
 def test_a_table_gives_time_and_place_only_to_photos_without_them(
