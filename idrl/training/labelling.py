@@ -87,23 +87,24 @@ class Outliner:
         return _within(Mask.from_logits(logits, photo.box, photo.size), box)
 
     def _subject(self, features: object) -> Bitmap | None:
-        """Asks about the frame, then about its centre.
+        """Asks about the frame, and if need be about its centre.
 
-        An answer that fills the frame is as often an object with its backdrop as a large object,
-        and a small one at the centre is often a part, such as a label.
+        An answer that fills the frame may be an object with its backdrop. One at the centre is
+        often a part if it is small, such as a label, or straight-edged, such as a box's flap.
         """
         side = self._side
-        attempts = (
-            ({"input_boxes": [[4.0, 4, side - 4, side - 4]]}, 0.01, 0.8),
-            ({"input_points": [[[side / 2, side / 2]]], "input_labels": [[1]]}, 0.2, 1),
-        )
-        for prompt, least, most in attempts:
-            quality, logits = self._ask(features, **prompt)
-            subject = subject_of(cv2.resize(logits, (side, side)) > 0)
-            clear = quality >= _LEAST_SUBJECT_QUALITY
-            if subject is not None and clear and least < subject.mean() <= most:
-                return subject
-        return None
+        framed = self._clear(features, 0.01, input_boxes=[[4.0, 4, side - 4, side - 4]])
+        if framed is not None and framed.mean() <= 0.8:
+            return framed
+        central = self._clear(features, 0.2, input_points=[[[side / 2] * 2]], input_labels=[[1]])
+        return framed if central is None or is_straight_edged(central) else central
+
+    def _clear(self, features: object, least: float, **prompt: object) -> Bitmap | None:
+        """The subject, if SAM is sure of it and it covers more than `least` of the frame."""
+        quality, logits = self._ask(features, **prompt)
+        subject = subject_of(cv2.resize(logits, (self._side, self._side)) > 0)
+        sure = subject is not None and subject.mean() > least and quality >= _LEAST_SUBJECT_QUALITY
+        return subject if sure else None
 
     def _ask(self, features: object, **prompt: object) -> tuple[float, np.ndarray]:
         """The best of SAM's three answers: its estimated IoU, and its logits."""
@@ -133,6 +134,15 @@ def subject_of(region: Bitmap) -> Bitmap | None:
     cv2.fillPoly(solid, [max(outlines, key=cv2.contourArea)], (1,))
     tidy = (solid != side).sum() < 0.08 * solid.sum()
     return solid.astype(bool) if tidy else None
+
+
+def is_straight_edged(region: Bitmap) -> bool:
+    """Whether a few straight lines bound the region, to a hundredth of its perimeter."""
+    outlines, _ = cv2.findContours(
+        region.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
+    )
+    outline = max(outlines, key=len)
+    return len(cv2.approxPolyDP(outline, len(outline) / 100, closed=True)) <= 6
 
 
 def _within(mask: Mask, box: Box) -> Mask:

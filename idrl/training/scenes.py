@@ -75,6 +75,9 @@ class Scenes(torch.utils.data.Dataset[Batch]):
         weights = np.array([max(len(sample.instances), 1) ** 0.5 for sample in samples])
         self._photo_odds = weights / weights.sum()
         self._extras = range(len(samples), len(self._samples))
+        # An object that fills its frame is the hardest to tell from ground.
+        weights = np.array([4 if _fills_frame(sample) else 1 for sample in extras])
+        self._extra_odds = weights / weights.sum()
         self._pastable = [
             [(n, k) for n in numbers for k in _whole_objects(self._samples[n])]
             for numbers in (range(len(samples)), self._extras)
@@ -94,11 +97,13 @@ class Scenes(torch.utils.data.Dataset[Batch]):
 
     def _scene(self, size: Size, whole: bool, rng: np.random.Generator) -> Canvas:
         canvas, (width, height) = Canvas(size), size
-        if self._extras and rng.random() < self._settings.extra_share * (3 if whole else 0.5):
-            zoom = rng.uniform(0.8, 1.15) if whole else rng.uniform(0.4, 0.8)
-            self._fill(canvas, (0, 0, width, height), int(rng.choice(self._extras)), zoom, rng)
+        favour = 2 if whole else 0.75
+        if self._extras and rng.random() < self._settings.extra_share * favour:
+            zoom = rng.uniform(0.9, 1.15) if whole else rng.uniform(0.55, 1)
+            number = int(rng.choice(self._extras, p=self._extra_odds))
+            self._fill(canvas, (0, 0, width, height), number, zoom, rng)
             return canvas
-        bare = rng.random() < self._settings.bare_share * (2 if whole else 0.75)
+        bare = rng.random() < self._settings.bare_share * favour
         if bare and self._lay_ground(canvas, rng):
             for _ in range(rng.choice([0, 0, 0, 1, 1, 2])):
                 self._paste(canvas, rng, side=min(size) * _log_uniform(0.2, 0.9, rng))
@@ -152,10 +157,7 @@ class Scenes(torch.utils.data.Dataset[Batch]):
 
     def _lay_ground(self, canvas: Canvas, rng: np.random.Generator) -> bool:
         """Fill the frame with bare ground: else close-ups teach that a plain frame is an object."""
-        extra = self._extras and rng.random() < 0.1
-        pixels, pieces = self._photo(
-            int(rng.choice(self._extras if extra else len(self._photo_odds)))
-        )
+        pixels, pieces = self._photo(int(rng.integers(len(self._photo_odds))))
         boxes = np.array([piece.box for piece in pieces], float).reshape(-1, 4)
         if (patch := empty_patch(pixels, np.add(boxes, (-8, -8, 8, 8)), rng)) is None:
             return False
@@ -221,6 +223,10 @@ def _shrunk(picture: np.ndarray, scale: float) -> np.ndarray:
     """A copy that is never larger. Averaging avoids the aliasing that a warp would add."""
     size = [max(round(side * min(scale, 1)), 1) for side in picture.shape[1::-1]]
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+
+
+def _fills_frame(sample: Sample) -> bool:
+    return any(i.mask and i.mask.area > 0.8 * math.prod(sample.size) for i in sample.instances)
 
 
 def _whole_objects(sample: Sample) -> list[int]:

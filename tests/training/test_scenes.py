@@ -10,7 +10,7 @@ from idrl.models.mask_rcnn import MaskRCNN
 from idrl.training.canvas import soft_box
 from idrl.training.detector_loss import assign_anchors, detector_losses
 from idrl.training.ground import empty_patch, spread
-from idrl.training.labelling import subject_of
+from idrl.training.labelling import is_straight_edged, subject_of
 from idrl.training.scenes import Batch, Scenes, Truth
 from idrl.training.settings import DetectorSettings
 
@@ -75,3 +75,9 @@ def test_bare_ground_shows_no_part_of_an_object(seed, width, height):
         assert frame.shape == (128, 160, 3) and not frame.any()
     else:
         assert max(width, height) < 300
+
+
+def test_a_flap_is_straight_edged_and_a_bottle_is_not():
+    y, x = np.mgrid[:256, :256]
+    bottle = (np.hypot(x - 128, (y - 150) / 2) < 45) | ((abs(x - 128) < 12) & (abs(y - 50) < 40))
+    assert is_straight_edged(x + 0.3 * y < 200) and not is_straight_edged(bottle)
