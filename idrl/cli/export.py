@@ -2,8 +2,10 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import get_args
 
 from idrl.cli.arguments import Commands, add_command, add_data_arguments, data_reader
+from idrl.core.options import Precision
 
 
 def add_to(commands: Commands) -> None:
@@ -14,7 +16,7 @@ def add_to(commands: Commands) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     for stage in "--detector", "--classifier":
         add(stage, type=Path, metavar="DIR", help="a run or model folder (default: the shipped)")
-    add("--precision", choices=("int8", "fp16", "fp32"), default="int8", help="default: int8")
+    add("--precision", choices=get_args(Precision), default="int8", help="default: int8")
     photos = {"--calibrate": "typical photos, which int8 needs"}
     photos["--tune"] = "outlined photos, not trained on, to choose the default threshold on"
     for name, meaning in photos.items():

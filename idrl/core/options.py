@@ -8,6 +8,7 @@ from idrl.core.errors import ErrorCode, IdrlError
 
 Profile = Literal["fast", "default", "thorough"]
 MaskFormat = Literal["rle", "polygons", "none"]
+Precision = Literal["int8", "fp16", "fp32"]
 Runtime = Literal["auto", "openvino", "onnxruntime"]
 
 

@@ -83,6 +83,8 @@ def score_classifier(pipeline: Pipeline, samples: Sequence[Sample]) -> dict[str,
             for label, box in sample.labelled
             if label in labels and (box[2] - box[0]) * (box[3] - box[1]) >= LEAST_CROP_AREA
         ]
+        if not crops:
+            continue
         truths += [label for label, _ in crops]
         groups += [sample.group] * len(crops)
         photo = read_photo(sample.path, pipeline.limits)

@@ -3,19 +3,18 @@
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.core.options import Precision
 from idrl.io.files import read_json, sha256
 
 FORMAT = 1
 MANIFEST = "model.json"
 DETECTOR_GRAPHS = "proposer", "box_head", "mask_head"
 CLASSIFIER_GRAPHS = "glance", "closer"
-
-Precision = Literal["int8", "fp16", "fp32"]
 
 
 class _Frozen(BaseModel):
@@ -90,10 +89,15 @@ class ModelFolder:
         raise IdrlError(ErrorCode.BAD_MODEL, f"{path} {problem}; copy or export the model again")
 
 
+def as_model_folder(folder: Path | None) -> ModelFolder | None:
+    """None for a run folder. Given no folder, the shipped model."""
+    return ModelFolder.open(folder) if folder is None or (folder / MANIFEST).exists() else None
+
+
 def weights_file(folder: Path | None, name: str) -> Path:
     """Trainable weights from a run folder or a model folder: the shipped one by default."""
-    if folder is None or (folder / MANIFEST).exists():
-        return ModelFolder.open(folder).file(name)
-    if not (folder / name).is_file():
+    if model := as_model_folder(folder):
+        return model.file(name)
+    if not folder or not (folder / name).is_file():
         raise IdrlError(ErrorCode.NOT_FOUND, f"{folder} holds no {name}; `idrl train` writes it")
     return folder / name

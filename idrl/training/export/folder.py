@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.core.options import Precision
 from idrl.evaluation.mask_ap import MaskMatches
 from idrl.evaluation.scoring import detect_all
 from idrl.evaluation.threshold import LEAST_THRESHOLD, choose_threshold
@@ -21,7 +22,7 @@ from idrl.inference.model_folder import (
     DetectorFacts,
     Manifest,
     ModelFolder,
-    Precision,
+    as_model_folder,
     weights_file,
 )
 from idrl.inference.pipeline import Pipeline
@@ -81,7 +82,7 @@ def _write_model(job: Export, draft: Path) -> Manifest:
     found = Path(shutil.copy(weights_file(job.detector, detector.WEIGHTS), draft))
     named = Path(shutil.copy(weights_file(job.classifier, classifier.WEIGHTS), draft))
     pixels, crop = load_tensors(found)[1]["pixels"], load_tensors(named)[1]
-    finder, namer = _model_folder(job.detector), _model_folder(job.classifier)
+    finder, namer = as_model_folder(job.detector), as_model_folder(job.classifier)
     has_detector = _copy_graphs(finder, DETECTOR_GRAPHS, job.precision, draft)
     has_classifier = _copy_graphs(namer, CLASSIFIER_GRAPHS, job.precision, draft)
     if job.precision == "int8" and not job.calibrate and not (has_detector and has_classifier):
@@ -108,10 +109,6 @@ def _write_model(job: Export, draft: Path) -> Manifest:
         credits=list(dict.fromkeys([*job.credits, *inherited, *_ENCODER_CREDITS])),
         files={path.name: sha256(path) for path in sorted(draft.iterdir())},
     )
-
-
-def _model_folder(source: Path | None) -> ModelFolder | None:
-    return ModelFolder.open(source) if source is None or (source / MANIFEST).exists() else None
 
 
 def _copy_graphs(

@@ -9,9 +9,9 @@ import numpy as np
 import onnx_ir as ir
 
 from idrl.core.arrays import Pixels
+from idrl.core.options import Precision
 from idrl.inference.crops import cut_crops
 from idrl.inference.detector import padded, working_size
-from idrl.inference.model_folder import Precision
 from idrl.io.datasets.samples import Sample
 from idrl.io.photos import read_photo
 from idrl.models.q_network import Closer, Glance
