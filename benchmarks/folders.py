@@ -8,6 +8,7 @@ Run it on an idle machine.
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -85,7 +86,7 @@ def records(options: argparse.Namespace, work: Path) -> None:
         latitude, longitude = rng.normal((52.2, 21), 0.03)
         return first | {
             "source": path.relative_to(photos).as_posix(),
-            "time": str(np.datetime64("2026-01-01T00:00:00") + 60 * number),
+            "time": str(np.datetime64("2026-01-01T00:00:00") + np.timedelta64(number, "m")),
             "place": {"latitude": latitude, "longitude": longitude},
             "file": first["file"] | {"size": 0, "modified_ns": path.stat().st_mtime_ns},
         }
@@ -102,10 +103,12 @@ def command(name: str, *arguments: object) -> None:
         "import sys; from idrl.cli.main import main; status = main(); "
         "print(open('/proc/self/status').read()); sys.exit(status)"
     )
-    began = time.perf_counter()
+    before = os.times()
     output = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
-    seconds, peak = time.perf_counter() - began, int(re.search(r"VmHWM:\s*(\d+)", output)[1])
-    print(f"{name}: {seconds:.1f} s, {peak / 1024:.0f} MiB, {output.splitlines()[0]}", flush=True)
+    _, _, user, system, seconds = np.subtract(os.times(), before)
+    peak = int(re.search(r"VmHWM:\s*(\d+)", output)[1]) / 1024
+    print(f"{name}: {seconds:.1f} s, {user + system:.1f} s of CPU, {peak:.0f} MiB", flush=True)
+    print(output.splitlines()[0])
 
 
 def main() -> None:

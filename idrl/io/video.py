@@ -64,6 +64,9 @@ class Video:
         self.live = bool(self._format) or is_url(address)
         """Until it is opened, and proves to be a recording with an end."""
 
+        self._size: Size | None = None
+        """Of the first frame. Later ones are fitted to it, so that the line stays where it is."""
+
         self.rate = 30.0
         self.duration: float | None = None
         self.damaged = False
@@ -82,17 +85,18 @@ class Video:
         stream = container.streams.video[0]
         self.duration = container.duration / av.time_base if container.duration else None
         self.live &= bool(self._format) or not self.duration
-        self.rate = float(stream.guessed_rate or self.rate)
+        if 0 < (rate := float(stream.guessed_rate or 0)) <= 1000:  # some state their clock's rate
+            self.rate = rate
         return self._frames(container)
 
     def _frames(self, container: InputContainer) -> Generator[Frame]:
-        reformatter, clock, stamp, size = VideoReformatter(), -1 / self.rate, None, None
+        reformatter, clock, stamp = VideoReformatter(), -1 / self.rate, None
         with container:
             for frame in self._decode(container):
                 # Stamps may be absent, start anew or leap, as where recordings were joined.
                 step = 0 if stamp is None or frame.time is None else frame.time - stamp
                 clock, stamp = clock + (step if 0 < step < 60 else 1 / self.rate), frame.time
-                size = size or (frame.width, frame.height)
+                size = self._size = self._size or (frame.width, frame.height)
                 width, height = (round(side * min(LONGEST_SIDE / max(size), 1)) for side in size)
                 rgb = reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
                 turns = round(frame.rotation / 90)

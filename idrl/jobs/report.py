@@ -158,11 +158,10 @@ class Report:
 
     def _original(self, name: str, sha256: str) -> Photo | None:
         """The photo, unless it is no longer the one that the result describes."""
+        store = self._store
         try:
-            content = self._store.read(name)
-        except IdrlError as error:
-            if error.code is ErrorCode.BAD_OPTION:
-                raise
+            content = store.read(name)
+        except IdrlError:
             return None
         return read_photo(content, _NO_LIMITS) if digest(content) == sha256 else None
 

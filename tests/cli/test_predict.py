@@ -42,9 +42,10 @@ def test_a_wrong_call_is_one_line(idrl, folder, arguments, status, cause):
     assert cause in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
 
 
-def test_serving_loads_no_training_library_and_training_says_what_it_lacks(folder):
+def test_serving_and_jobs_need_no_extra_and_other_commands_say_what_they_lack(folder):
     script = (
-        "import sys; sys.modules.update(torch=None, cv2=None, onnx=None); import idrl.server;"
+        "import sys; absent = 'av cv2 jinja2 matplotlib onnx pyarrow ray torch'.split();"
+        "sys.modules.update(dict.fromkeys(absent)); import idrl.server;"
         "from idrl.cli.main import main; sys.exit(main())"
     )
 
@@ -53,7 +54,10 @@ def test_serving_loads_no_training_library_and_training_says_what_it_lacks(folde
             [sys.executable, "-c", script, *arguments], capture_output=True, text=True
         )
 
-    assert len(json.loads(run("predict", folder / "b é.jpg").stdout)["objects"]) == 2
+    assert run("predict", folder / "b é.jpg", "--out", folder / "job").returncode == 0
+    assert len(json.loads((folder / "job" / "results.jsonl").read_text())["objects"]) == 2
+    assert "pip install '.[report]'" in run("report", folder / "job").stderr
+    assert "pip install '.[video]'" in run("count", "0", "--line", "0,0,9,9").stderr
     assert "pip install '.[train]'" in run("export", "--out", folder / "model").stderr
 
 

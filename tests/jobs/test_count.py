@@ -117,6 +117,17 @@ def test_a_part_of_an_object_is_not_a_second_one(patches, belt, film, tmp_path):
     assert run_with(with_lid, patches, video) == 1
 
 
+def test_a_false_alarm_on_the_belt_does_not_hide_what_passes(patches, belt, film, tmp_path):
+    def with_belt(photo, *arguments):
+        alarm = Detection(Mask.from_bitmap(np.ones((120, 200), bool), photo.size, 20, 20), 0.99)
+        return [alarm, *patches.detector.find(photo, *arguments)]
+
+    pictures = belt(("red", (30, 20), path(50, 110, 170, 230)))
+    for picture in pictures:
+        picture.paste("black", (20, 20, 220, 40))
+    assert run_with(with_belt, patches, film(tmp_path / "a.mp4", pictures)) == 1
+
+
 def test_a_fixture_whose_outline_flickers_is_not_counted(patches, belt, film, tmp_path):
     def flickering(photo, *arguments):
         x = 110 if photo.render((0, 0, 4, 4), (1, 1)).mean() < 64 else 150
