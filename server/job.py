@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -17,6 +17,7 @@ from idrl.io.photos import Photo, read_header, read_photo
 from idrl.reports.overlay import overlay_jpeg
 
 from .admission import PixelRoom
+from .memory import Footprint
 from .metrics import Metrics
 from .uploads import Upload
 
@@ -26,6 +27,7 @@ class Job:
 
     def __init__(self, pipeline: Pipeline, pixels: PixelRoom, metrics: Metrics) -> None:
         self._pipeline, self._pixels, self._metrics = pipeline, pixels, metrics
+        self.footprint = Footprint(pipeline.manifest.detector.pixels)
         self.abandoned = False
         self.last_step = time.monotonic()
         self.seconds: defaultdict[str, float] = defaultdict(float)
@@ -36,27 +38,30 @@ class Job:
         self.seconds[stage] += now - self.last_step
         self.last_step = now
 
-    def detect(self, upload: Upload, options: Options) -> Result:
-        with self._photo(upload) as photo:
-            return self._predict(photo, options)
+    def detect[T](self, upload: Upload, options: Options, write: Callable[[Result], T]) -> T:
+        """`write` runs once the photo is freed, but in its room: polygons take as much memory."""
+        with self._room_for(upload) as read:
+            return write(self._predict(read(), options))
 
     def overlay(self, upload: Upload, options: Options) -> bytes:
-        with self._photo(upload) as photo:
-            return overlay_jpeg(photo, self._predict(photo, options).objects)
+        with self._room_for(upload) as read:
+            return overlay_jpeg(photo := read(), self._predict(photo, options).objects)
 
     def classify(self, upload: Upload) -> Classification:
-        with self._photo(upload) as photo:
-            answer = self._watched().classify(photo)
+        with self._room_for(upload) as read:
+            answer = self._watched().classify(read())
         self._metrics.count_photo([answer])
         return answer
 
     def _predict(self, photo: Photo, options: Options) -> Result:
         result = self._watched().predict(photo, **vars(options))
+        self.lap("pixels")
         self._metrics.count_photo(result.objects)
         return result
 
     @contextmanager
-    def _photo(self, upload: Upload) -> Iterator[Photo]:
+    def _room_for(self, upload: Upload) -> Iterator[Callable[[], Photo]]:
+        """Waits until the pixels that the header states fit, and gives what decodes them."""
         content, limits = upload.content(), self._pipeline.limits
         if isinstance(content, bytes):
             width, height = read_header(content, limits).size
@@ -65,10 +70,8 @@ class Job:
         self._step("parse")
         with self._pixels.claim(width * height, partial(self._step, "queue")):
             self._step("queue")
-            try:
-                yield read_photo(content, limits, upload.name)
-            finally:
-                self.lap("pixels")
+            yield partial(read_photo, content, limits, upload.name)
+        self.lap("encode")
 
     def _watched(self) -> Pipeline:
         plain = self._pipeline
@@ -77,6 +80,7 @@ class Job:
 
     def _call(self, name: str, network: Network, /, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         self._step("pixels")
+        self.footprint.note_call(network, inputs)
         outputs = network(**inputs)
         self._step(name)
         return outputs

@@ -1,15 +1,16 @@
 """The Open Inference protocol (KServe v2) over HTTP, with Triton's binary tensors."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 from fastapi import APIRouter, Depends, Header, Request, Response
-from pydantic import FailFast, Field, NonNegativeInt
+from pydantic import BeforeValidator, FailFast, Field, NonNegativeInt
 from pydantic_core import to_json
 
 from idrl.core.errors import ErrorCode, IdrlError
-from idrl.core.result import ResultJson
+from idrl.core.result import Result, ResultJson
 
 from .access import ADMITTED, KNOWN
 from .failures import OpenInferenceFailure, failures
@@ -22,6 +23,7 @@ from .uploads import Document, Upload, from_base64, read_json
 MODEL = "idrl"
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
+_MODEL_PATH, _VERSION_PATH = "/models/{name}", "/models/{name}/versions/{version}"
 _MOST_VALUES = 2_000_000
 _NUMPY_TYPES = {"FP32": "<f4", "INT64": "<i8", "BOOL": "?"}
 _OUTPUTS: dict[str, tuple[str, list[int]]] = {
@@ -65,6 +67,8 @@ class RequestedOutput(Document):
 
 
 class RequestParameters(OptionsQuery, extra="ignore"):
+    # The protocol's parameters cannot be lists.
+    labels: Annotated[list[str], BeforeValidator(lambda text: [text], str)] = Field([])
     binary_data_output: bool = False
 
 
@@ -122,7 +126,20 @@ async def _versioned(version: str, service: Serving) -> None:
 
 _COMMON: dict[str, Any] = {"tags": ["Open Inference"], "responses": failures(OpenInferenceFailure)}
 router, probes = APIRouter(prefix="/v2", **_COMMON), APIRouter(prefix="/v2", **_COMMON)
-_model, _model_probes = APIRouter(), APIRouter()
+
+
+def _model_route(
+    add: Callable[..., Any], tail: str, *checks: Any, **extra: Any
+) -> Callable[[Any], None]:
+    """A decorator. Each of a model's routes has two paths: with a version and without."""
+
+    def register(endpoint: Callable[..., Any]) -> None:
+        named = [*checks, Depends(_named)]
+        add(f"{_MODEL_PATH}{tail}", dependencies=named, **extra)(endpoint)
+        versioned = [*named, Depends(_versioned)]
+        add(f"{_VERSION_PATH}{tail}", dependencies=versioned, **extra)(endpoint)
+
+    return register
 
 
 @probes.get("/health/live")
@@ -137,7 +154,7 @@ async def server_ready(service: Serving) -> dict[str, bool]:
     return {"live": True, "ready": True}
 
 
-@_model_probes.get("/ready")
+@_model_route(probes.get, "/ready")
 async def model_ready(service: Serving) -> ModelReadiness:
     service.require_ready()
     return {"name": MODEL, "ready": True}
@@ -148,7 +165,7 @@ async def server_metadata() -> ServerMetadata:
     return {"name": "idrl", "version": version("idrl"), "extensions": ["binary_tensor_data"]}
 
 
-@_model.get("", dependencies=[KNOWN])
+@_model_route(router.get, "", KNOWN)
 async def model_metadata(service: Serving) -> ModelMetadata:
     return {
         "name": MODEL,
@@ -162,9 +179,10 @@ async def model_metadata(service: Serving) -> ModelMetadata:
     }
 
 
-@_model.post(
+@_model_route(
+    router.post,
     "/infer",
-    dependencies=[ADMITTED],
+    ADMITTED,
     openapi_extra=request_body(InferenceRequest),
     response_model=InferenceResponse,
     responses={200: {"content": {"application/octet-stream": {"schema": BINARY}}}},
@@ -181,18 +199,9 @@ async def infer(
         if unknown := [each.name for each in asked.outputs if each.name not in _OUTPUTS]:
             raise _wrong(f"there is no output {unknown[0]!r}; choose from {', '.join(_OUTPUTS)}")
         upload = _read_input(asked.inputs[0], memoryview(body)[json_length or len(body) :])
-        return _write_outputs(asked, job.detect(upload, asked.parameters.options()).to_dict())
+        return _write_outputs(asked, job.detect(upload, asked.parameters.options(), Result.to_dict))
 
     return await service.answer(request, work, base64=json_length is None)
-
-
-for _parent, _child in (router, _model), (probes, _model_probes):
-    _parent.include_router(_child, prefix="/models/{name}", dependencies=[Depends(_named)])
-    _parent.include_router(
-        _child,
-        prefix="/models/{name}/versions/{version}",
-        dependencies=[Depends(_named), Depends(_versioned)],
-    )
 
 
 def _read_input(tensor: InputTensor, binary: memoryview) -> Upload:

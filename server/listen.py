@@ -38,7 +38,7 @@ def serve(pipeline: Pipeline, host: str, port: int, settings: Settings | None = 
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         log_as_json()
         log.info(
-            "serving %s at http://%s:%d with %d workers and %d keys",
+            "serving %s at http://%s:%d with %d workers; API keys: %d",
             pipeline.manifest.name,
             f"[{host}]" if ":" in host else host,
             listener.getsockname()[1],

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.masks import Rle
 from idrl.core.options import Options
-from idrl.core.result import WasteObject
+from idrl.core.result import Result, WasteObject
 
 from .access import ADMITTED, KNOWN, admit_key, require_key
 from .failures import Failure, failures
@@ -174,15 +174,17 @@ def _registry(model_id: str) -> Registry:
 
 def _segment(job: Job, upload: Upload, options: Options, most: int | None) -> Segmentation:
     began = time.monotonic()
-    result = job.detect(upload, options)
-    return {
-        "inference_id": str(uuid.uuid4()),
-        "time": time.monotonic() - began,
-        "image": {"width": result.width, "height": result.height},
-        "predictions": [
-            _prediction(found, result.labels.index(found.label)) for found in result.objects[:most]
-        ],
-    }
+
+    def write(result: Result) -> Segmentation:
+        objects = result.objects[:most]
+        return {
+            "inference_id": str(uuid.uuid4()),
+            "time": time.monotonic() - began,
+            "image": {"width": result.width, "height": result.height},
+            "predictions": [_prediction(each, result.labels.index(each.label)) for each in objects],
+        }
+
+    return job.detect(upload, options, write)
 
 
 def _prediction(found: WasteObject, class_id: int) -> Prediction:

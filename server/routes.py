@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from idrl.core.errors import IdrlError
 from idrl.core.options import MaskFormat, Options, Profile
-from idrl.core.result import ClassificationJson, ResultJson
+from idrl.core.result import ClassificationJson, Result, ResultJson
 
 from .access import ADMITTED, KNOWN
 from .failures import Failure, failures
@@ -31,7 +31,7 @@ class OptionsQuery(BaseModel, extra="forbid", allow_inf_nan=False):
         None, ge=0, le=1, description="The least `detection_confidence`. Default: the model's."
     )
     min_confidence: float = Field(0, ge=0, le=1, description="The least `confidence`.")
-    labels: list[str] | str = Field([], description="Keep only these. Repeat it, or use commas.")
+    labels: list[str] = Field([], description="Keep only these. Repeat it, or use commas.")
     profile: Profile = "default"
     mask: MaskFormat = "rle"
 
@@ -82,7 +82,7 @@ async def detect(
         upload = _sole_upload(request, body)
         if query.format == "overlay":
             return Response(job.overlay(upload, options), media_type="image/jpeg")
-        return job.detect(upload, options).to_dict()
+        return job.detect(upload, options, Result.to_dict)
 
     return await service.answer(request, work, base64=is_json(request.headers))
 
@@ -104,7 +104,7 @@ async def detect_batch(
 
     def outcome(job: Job, upload: Upload) -> object:
         try:
-            return job.detect(upload, options).to_dict()
+            return job.detect(upload, options, Result.to_dict)
         except IdrlError as error:
             return error.to_dict(upload.name)
 

@@ -149,6 +149,8 @@ class Service:
             return failure_response(request, error)
         except ClientDisconnect:
             return Response()
+        finally:
+            job.footprint.give_back()
         if not isinstance(answer, Response):
             answer = Response(to_json(answer), media_type="application/json")
         job.lap("encode")

@@ -13,9 +13,8 @@ from typing import Any, ClassVar, Self, get_args
 import numpy as np
 
 from idrl.core.errors import ErrorCode, IdrlError
-from idrl.core.options import Runtime, require_choice
+from idrl.core.options import Precision, Runtime, require_choice
 from idrl.inference.cores import usable_cores
-from idrl.inference.model_folder import Precision
 
 _CUDA = "CUDAExecutionProvider"
 
@@ -51,6 +50,9 @@ class CompiledNetwork(ABC):
         finally:
             self._idle.put(stream)
 
+    def release_buffers(self) -> None:  # noqa: B027
+        """Frees the working memory that the largest call so far left behind, where it can."""
+
     @abstractmethod
     def _compile(self, threads: int) -> list[Any]:
         """The streams, with `threads` each."""
@@ -60,6 +62,16 @@ class CompiledNetwork(ABC):
 
 
 class OpenVinoNetwork(CompiledNetwork):
+    def release_buffers(self) -> None:
+        self.warm_up()
+        with self._compiling:  # which holds new calls back while the running ones end
+            streams = [self._idle.get() for _ in range(self._streams)]
+            try:
+                streams[0].get_compiled_model().release_memory()
+            finally:
+                for stream in streams:
+                    self._idle.put(stream)
+
     def _compile(self, threads: int) -> list[Any]:
         """One graph for all shapes. A fixed shape runs faster, but each costs about 170 MB."""
         import openvino
@@ -72,7 +84,7 @@ class OpenVinoNetwork(CompiledNetwork):
             "INFERENCE_PRECISION_HINT": "f32",
             "ENABLE_CPU_PINNING": False,
             # Kernels are kept for each shape seen. The default of 5,000 grows to over 500 MB.
-            "CPU_RUNTIME_CACHE_CAPACITY": 256,
+            "CPU_RUNTIME_CACHE_CAPACITY": 128,
         }
         compiled = openvino.Core().compile_model(self._graph, "CPU", settings)
         return [compiled.create_infer_request() for _ in range(self._streams)]

@@ -24,6 +24,7 @@ def graph():
 def test_streams_run_at_once_and_give_the_serial_answers(graph, runtime, monkeypatch):
     network = choose_runtime(runtime)(graph).with_streams(2)
     serial = [network(crops=crops)["values"] for crops in CROPS]
+    network.release_buffers()
     both, run = threading.Barrier(2, timeout=60), network._run
     monkeypatch.setattr(network, "_run", lambda *call: (both.wait(), run(*call))[1])
     with ThreadPoolExecutor(4) as threads:

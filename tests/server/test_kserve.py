@@ -65,6 +65,7 @@ def test_parameters_are_options_and_no_object_is_empty_tensors(remote, can_jpeg)
 def test_nested_data_are_read_as_flat_ones(client):
     tensor = {"name": "image", "datatype": "UINT8", "shape": [1, 2, 3], "data": [[[1, 2, 3]] * 2]}
     assert client.post(PATH, json={"inputs": [tensor]}).json()["parameters"]["width"] == 2
+    assert client.metric("idrl_requests_total", route="/v2/models/{name}/infer", status="200")
 
 
 def test_the_client_reads_the_cause_of_a_failure(remote):

@@ -7,8 +7,10 @@ import urllib.request
 from contextlib import ExitStack
 
 import pytest
-from idrl.server import pacing, service
+from idrl.server import memory, pacing, service
 from PIL import Image
+
+from idrl.inference.runtimes import choose_runtime
 
 
 def test_a_full_queue_refuses_before_the_body_and_recovers(gated, can_jpeg):
@@ -109,6 +111,16 @@ def test_a_fault_is_a_500_in_the_usual_shape_and_frees_its_worker(gated, can_jpe
         client.gate.open = gate
     assert [answer.json()["error"]["code"] for answer in answers] == ["internal"] * 3
     assert caplog.records[-1].request_id == answers[-1].headers["x-request-id"]
+
+
+def test_buffers_are_released_only_after_an_outsized_call(client, can_jpeg, monkeypatch):
+    released = []
+    monkeypatch.setattr(
+        choose_runtime("auto"), "release_buffers", lambda self: released.append(self)
+    )
+    monkeypatch.setattr(memory, "_USUAL_ROWS", {"crops": 1})
+    assert client.post("/v1/classify", content=can_jpeg).is_success and not released
+    assert client.post("/v1/detect", content=can_jpeg).is_success and released
 
 
 def test_no_upload_waits_for_the_garbage_collector(gated, can_jpeg):
