@@ -23,6 +23,9 @@ type ImageSource = str | os.PathLike[str] | bytes | Image.Image | Pixels | Photo
 # Without this list, Pillow hands a PostScript file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "HEIF", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
 
+_MALFORMED = IndexError, SyntaxError, TypeError, ValueError, struct.error
+"""What Pillow's parsers raise on a field of the wrong type or length."""
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -215,7 +218,7 @@ def _decoding_errors() -> Iterator[None]:
         ) from error
     except Image.DecompressionBombError as error:
         raise IdrlError(ErrorCode.TOO_LARGE, str(error)) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
+    except (*_MALFORMED, OSError, EOFError, RuntimeError) as error:
         raise IdrlError(
             ErrorCode.DAMAGED_PHOTO, f"the photo is truncated or damaged: {str(error).strip()}"
         ) from error
@@ -224,7 +227,7 @@ def _decoding_errors() -> Iterator[None]:
 def _orientation(image: Image.Image) -> Orientation:
     try:
         tag = image.getexif().get(ExifTags.Base.Orientation)
-    except SyntaxError, ValueError, struct.error:  # broken EXIF says nothing about the pixels
+    except _MALFORMED:  # broken EXIF says nothing about the pixels
         return Orientation()
     return _EXIF_ORIENTATIONS.get(tag, Orientation())
 

@@ -171,3 +171,16 @@ def test_both_limits_can_be_set(encode, tmp_path):
     (tmp_path / "a.jpg").write_bytes(encode(card()))
     assert refusal(tmp_path / "a.jpg", Limits(mebibytes=0.0005)) == ErrorCode.TOO_LARGE
     assert refusal(tmp_path / "a.jpg", Limits(megapixels=0.006)) == ErrorCode.TOO_LARGE
+
+
+def test_an_orientation_tag_without_a_value_is_passed_over(encode):
+    exif = b"Exif\0\0II*\0" + struct.pack("<IHHHII4x", 8, 1, ExifTags.Base.Orientation, 3, 0, 0)
+    assert read_photo(encode(Image.new("RGB", (3, 2)), exif=exif)).size == (3, 2)
+
+
+def test_a_tiff_field_of_the_wrong_type_is_damage(encode):
+    offsets, as_long, as_float = ExifTags.Base.StripOffsets, 4, 11
+    tiff = encode(Image.new("RGB", (3, 2)), "TIFF", quality=None)
+    tiff = tiff.replace(struct.pack("<HH", offsets, as_long), struct.pack("<HH", offsets, as_float))
+    with pytest.raises(IdrlError, match="damaged"):
+        read_photo(tiff)
