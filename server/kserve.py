@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import numpy as np
-from fastapi import APIRouter, Depends, Header, Request, Response
+from fastapi import APIRouter, Depends, Header, Path, Request, Response
 from pydantic import BeforeValidator, FailFast, Field, NonNegativeInt
 from pydantic_core import to_json
 
@@ -114,7 +114,7 @@ class ModelReadiness(TypedDict):
     ready: bool
 
 
-async def _named(name: str) -> None:
+async def _named(name: Annotated[str, Path(examples=[MODEL])]) -> None:
     if name != MODEL:
         raise IdrlError(ErrorCode.NOT_FOUND, f'the one model here is "{MODEL}"')
 
