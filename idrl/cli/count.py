@@ -34,7 +34,7 @@ def add_to(commands: Commands) -> None:
     add("--line", required=True, metavar="X0,Y0,X1,Y1", help="its ends, in the video's pixels")
     add("--config", type=Path, metavar="TOML", help="thresholds and refining models for each label")
     add("--annotated", type=Path, metavar="MP4", help="also write a video with the tracks drawn")
-    add("--interval", type=float, default=60, metavar="S", help="for composition (default: 60)")
+    add("--interval", type=float, default=60.0, metavar="S", help="for composition (default: 60)")
     add("--rate", type=float, default=3, metavar="N", help="detections a second (default: 3)")
     add_detection_arguments(parser)
     parser.set_defaults(profile="fast")

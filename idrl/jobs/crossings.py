@@ -1,6 +1,5 @@
 """Decides when a track has crossed the line, so that each object does so once."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -71,13 +70,13 @@ class Crossings:
     def _repeats(self, track: Track) -> bool:
         """Whether another track stands for the same object: one that has been counted, or a larger
         and surer one that will be. The detector can take a label or a lid for an object."""
-        mask, speed = track.mask, math.hypot(*track.velocity)
+        mask, velocity = track.mask, track.velocity
         for other, passage in self._passages.items():
             if other is track or track.located - other.located > 0.2 or passage.counted is False:
                 continue
             due = passage.approach is not None and other.sightings >= _SIGHTINGS
             # A false alarm on the belt itself can cover an object too, but does not move with it.
-            together = math.dist(other.velocity, track.velocity) <= speed / 2
+            together = other.pace @ velocity >= velocity @ velocity / 4
             whole = together and other.area > track.area and other.score > track.score
             if passage.counted or (due and whole):
                 theirs = other.mask

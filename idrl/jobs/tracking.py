@@ -33,6 +33,7 @@ class Track:
         """How far its pixels have moved. Unlike the box, it does not jump with the outline."""
 
         self._trail = deque([(frame.time, self.travel)])
+        self._detected = deque[tuple[float, Floats]](maxlen=2)
         self._views: list[tuple[float, int, View]] = []
         self.sight(frame, pyramid, detection)
 
@@ -63,8 +64,12 @@ class Track:
     @property
     def velocity(self) -> Floats:
         """Pixels a second, over the last half second."""
-        (then, start), (now, end) = self._trail[0], self._trail[-1]
-        return (end - start) / max(now - then, 1e-9)
+        return _velocity(self._trail)
+
+    @property
+    def pace(self) -> Floats:
+        """The same between its last two detections, whatever its pixels did."""
+        return _velocity(self._detected)
 
     @property
     def views(self) -> list[View]:
@@ -74,7 +79,8 @@ class Track:
     def sight(self, frame: Frame, pyramid: Pyramid, detection: Detection) -> None:
         self._mask, self._patch = detection.mask, Patch(pyramid, detection.mask)
         self._shift: Floats = np.zeros(2)
-        self._sighted = self.located = frame.time
+        self.located = frame.time
+        self._detected.append((frame.time, np.array(self.centre)))
         self.sightings, self.score = self.sightings + 1, max(self.score, detection.score)
 
         (x0, y0, x1, y1), (width, height) = detection.mask.box, frame.size
@@ -87,7 +93,7 @@ class Track:
             self._views = sorted([*self._views, (worth, self.sightings, view)])[-VOTES:]
 
     def follow(self, frame: Frame, pyramid: Pyramid) -> None:
-        if frame.time - self._sighted > _PATIENCE:
+        if frame.time - self._detected[-1][0] > _PATIENCE:
             return
         elapsed = frame.time - self.located
         expected = self._shift + self.velocity * elapsed
@@ -156,6 +162,11 @@ class Tracker:
         order = np.argsort(np.asarray(tracked.class_id))
         ids: list[int] = np.asarray(tracked.tracker_id)[order].tolist()
         return ids
+
+
+def _velocity(trail: Sequence[tuple[float, Floats]]) -> Floats:
+    (then, start), (now, end) = trail[0], trail[-1]
+    return (end - start) / max(now - then, 1e-9)
 
 
 def _reach(frame: Frame, seconds: float) -> float:
