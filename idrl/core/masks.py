@@ -11,6 +11,7 @@ import numpy as np
 from pycocotools import mask as coco
 
 from idrl.core.arrays import Bitmap, Box, Floats, Indices, Size
+from idrl.core.outlines import Polygon, trace
 
 
 class Rle(TypedDict):
@@ -18,13 +19,6 @@ class Rle(TypedDict):
 
     size: list[int]
     counts: str
-
-
-class Polygon(TypedDict):
-    """One connected part. Each ring is a list of x, y."""
-
-    outer: list[list[float]]
-    holes: list[list[list[float]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,21 +126,7 @@ class Mask:
 
     def to_polygons(self) -> list[Polygon]:
         """Outlines that pass between the centres of the pixels inside and those outside."""
-        from contourpy import contour_generator  # most calls never ask for polygons
-
-        if not self.area:
-            return []
-        x, y, _, _ = self.box
-        generator = contour_generator(z=np.pad(self.window(), 1), fill_type="OuterOffset")
-        parts: Any = generator.filled(0.5, 2)
-        polygons: list[Polygon] = []
-        for points, offsets in zip(*parts, strict=True):
-            points += (x - 0.5, y - 0.5)
-            outer, *holes = (
-                _corners(points[first : last - 1]) for first, last in pairwise(offsets)
-            )
-            polygons.append({"outer": outer, "holes": holes})
-        return polygons
+        return trace(self.starts, self.stops, self.size[1])
 
     def overlap(self, other: Mask) -> int:
         """The number of pixels in both masks."""
@@ -166,11 +146,3 @@ def _bilinear_weights(start: float, stop: float, cells: int, limit: int) -> tupl
     centres = (np.arange(first, last) + 0.5 - start) * cells / max(stop - start, 1e-6) - 0.5
     distances = np.abs(centres.clip(0, cells - 1)[:, None] - np.arange(cells))
     return first, np.maximum(1 - distances, 0).astype(np.float32)
-
-
-def _corners(ring: Floats) -> list[list[float]]:
-    before, after = ring - np.roll(ring, 1, axis=0), np.roll(ring, -1, axis=0) - ring
-    corners: list[list[float]] = ring[
-        before[:, 0] * after[:, 1] != before[:, 1] * after[:, 0]
-    ].tolist()
-    return corners

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, TypedDict
 import numpy as np
 
 from idrl.core.arrays import Box
-from idrl.core.masks import Mask, Polygon, Rle
+from idrl.core.masks import Mask, Rle
 from idrl.core.options import MaskFormat, Profile
+from idrl.core.outlines import Polygon
 
 if TYPE_CHECKING:
     import supervision

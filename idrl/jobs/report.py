@@ -15,8 +15,9 @@ from PIL import Image
 
 from idrl.core.arrays import Pixels
 from idrl.core.errors import ErrorCode, IdrlError
-from idrl.core.masks import Mask, Polygon
+from idrl.core.masks import Mask
 from idrl.core.options import Options, require_choice
+from idrl.core.outlines import Polygon
 from idrl.core.result import WasteObject
 from idrl.inference.crops import cut_crops
 from idrl.io.files import write_atomically

@@ -59,6 +59,22 @@ def test_a_polygon_is_filled_as_pycocotools_fills_it(points):
     assert (Mask.from_polygons([points], (50, 40)).to_array() != expected).sum() <= 3
 
 
+def test_each_hole_belongs_to_the_part_around_it():
+    rings = np.abs(np.indices((13, 13)) - 6).max(0) % 2 == 0
+    parts = Mask.from_bitmap(rings).to_polygons()
+    spans = [[np.ptp(ring) for ring in (part["outer"], *part["holes"])] for part in parts]
+    assert spans == [[13, 11], [9, 7], [5, 3], [1]]
+
+
+def test_memory_for_the_polygons_of_a_48_megapixel_object_follows_its_outline():
+    mask = Mask.from_logits(np.pad(np.ones((26, 26)), 1) - 0.5, (0, 0, 8000, 6000), (8000, 6000))
+    tracemalloc.start()
+    assert len(mask.to_polygons()) == 1
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 20e6
+
+
 def test_a_ring_keeps_its_hole_and_a_cut_object_both_parts():
     logits = np.full((28, 28), -5.0)
     logits[2:26, 2:14] = logits[2:26, 20:26] = 5
