@@ -40,7 +40,7 @@ def trace(starts: Indices, stops: Indices, height: int) -> list[Polygon]:
 
 
 def _sides(starts: Indices, stops: Indices, height: int) -> tuple[Indices, Indices]:
-    """Each side's (x, y) origin and heading, with the mask on its right: tops, bottoms, the rest."""
+    """Each side's (x, y) origin and heading, with the mask on its right. Tops, bottoms, others."""
     changes = np.sort(np.concatenate([starts, stops, starts + height, stops + height]))
     lengths = changes[1::2] - changes[::2]  # where a column differs from the one before it
     pixels = np.repeat(changes[1::2] - lengths.cumsum(), lengths) + np.arange(lengths.sum())
