@@ -12,7 +12,10 @@ MAX_VIDEO_STREAMS = 8
 
 def spread(pipeline: Pipeline, most: int | None = None) -> Pipeline:
     """A stream for each core, which is faster than sharing every call out among them."""
-    return pipeline.with_streams(_streams(most))
+    networks = dict(pipeline.with_streams(_streams(most)).networks)
+    # In several streams, OpenVINO 2026.5 garbles the int8 weights that this graph expands.
+    networks["glance"] = pipeline.networks["glance"]
+    return type(pipeline)(pipeline.manifest, networks, pipeline.limits)
 
 
 def map_ahead[Item, Value](
