@@ -132,7 +132,10 @@ class Cluster:
             raise IdrlError(ErrorCode.UNAVAILABLE, f"Ray at {address} has under {cores} CPUs")
         self.capacity = min(gpus or by_cores, by_cores)
         """How many workers it can hold."""
-        self._actor: Any = ray.remote(num_cpus=cores, num_gpus=min(gpus, 1))(_Host)
+        # Else each worker would size its threads by all the cores of its node.
+        share = {"env_vars": {"PYTHON_CPU_COUNT": str(cores)}}
+        actor = ray.remote(num_cpus=cores, num_gpus=min(gpus, 1), runtime_env=share)
+        self._actor: Any = actor(_Host)
 
     def hire(self) -> _Worker:
         return _Actor(self._actor.remote())

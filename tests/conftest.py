@@ -141,6 +141,7 @@ def loopback_ray():
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # short, for sockets
         (token := Path(folder, "token")).write_text(secrets.token_hex(16))
         env = "env", f"RAY_AUTH_TOKEN_PATH={token}", "RAY_USAGE_STATS_ENABLED=0"
+        env += ("RAY_raylet_start_wait_time_s=100",)
         options = "--num-cpus=2 --num-gpus=0 --include-dashboard=false --node-ip-address=127.0.0.1"
         start = ray, "start", "--head", "--block", *options.split(), f"--temp-dir={folder}"
         with (log := Path(folder, "log")).open("w") as output:

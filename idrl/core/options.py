@@ -1,6 +1,6 @@
 """What a caller can ask of one prediction: the same in Python, the CLI and the query string."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -35,3 +35,16 @@ def require_choice(name: str, value: str, choices: Collection[str]) -> None:
         raise IdrlError(
             ErrorCode.BAD_OPTION, f"{name} cannot be {value!r}; choose from {', '.join(choices)}"
         )
+
+
+def chosen_labels(asked: Collection[str] | None, known: Sequence[str]) -> list[str]:
+    """In the order of `known`, and all of them by default. An unknown one is an error."""
+    asked = [asked] if isinstance(asked, str) else asked
+    names = [
+        label.strip()
+        for name in asked or known
+        for label in ([name] if name in known else name.split(","))
+    ]
+    for name in names:
+        require_choice("labels", name, known)
+    return [label for label in known if label in names]

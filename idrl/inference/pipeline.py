@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Self
 
-from idrl.core.options import MaskFormat, Options, Profile, Runtime, require_choice
+from idrl.core.options import MaskFormat, Options, Profile, Runtime, chosen_labels
 from idrl.core.result import Classification, Result, WasteObject
 from idrl.inference.classifier import Classifier
 from idrl.inference.detector import Detector
@@ -108,16 +108,7 @@ class Pipeline:
 
     def wanted_labels(self, options: Options) -> Collection[str]:
         """The labels that the options let through. One that the model lacks is an error."""
-        names = [options.labels] if isinstance(options.labels, str) else options.labels or []
-        known = self.manifest.labels
-        wanted = [
-            label.strip()
-            for name in names
-            for label in ([name] if name in known else name.split(","))
-        ]
-        for label in wanted:
-            require_choice("labels", label, known)
-        return wanted or known
+        return chosen_labels(options.labels, self.manifest.labels)
 
 
 def _preview(source: ImageSource, photo: Photo) -> Path | bytes | None:

@@ -4,7 +4,7 @@ import platform
 import sys
 import threading
 from abc import ABC, abstractmethod
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 from queue import LifoQueue
@@ -62,6 +62,9 @@ class CompiledNetwork(ABC):
 
 
 class OpenVinoNetwork(CompiledNetwork):
+    # OpenVINO's binding can deadlock if two threads make a process's first call together.
+    _first_call, _called = threading.Lock(), threading.Event()
+
     def release_buffers(self) -> None:
         self.warm_up()
         with self._compiling:  # which holds new calls back while the running ones end
@@ -74,7 +77,7 @@ class OpenVinoNetwork(CompiledNetwork):
 
     def _compile(self, threads: int) -> list[Any]:
         """One graph for all shapes. A fixed shape runs faster, but each costs about 170 MB."""
-        import openvino
+        import openvino.passes
 
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
@@ -86,11 +89,18 @@ class OpenVinoNetwork(CompiledNetwork):
             # Kernels are kept for each shape seen. The default of 5,000 grows to over 500 MB.
             "CPU_RUNTIME_CACHE_CAPACITY": 128,
         }
-        compiled = openvino.Core().compile_model(self._graph, "CPU", settings)
+        core = openvino.Core()
+        graph = core.read_model(self._graph)
+        # In several streams, OpenVINO 2026.5 garbles the small weights that a float graph expands.
+        if all(step.get_type_name() != "FakeQuantize" for step in graph.get_ops()):
+            openvino.passes.ConstantFolding().run_on_model(graph)
+        compiled = core.compile_model(graph, "CPU", settings)
         return [compiled.create_infer_request() for _ in range(self._streams)]
 
     def _run(self, stream: Any, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        outputs = stream.infer(inputs, share_inputs=True)
+        with nullcontext() if self._called.is_set() else self._first_call:
+            outputs = stream.infer(inputs, share_inputs=True)
+        self._called.set()
         # An output also takes the names of any nodes that were optimised away before it.
         return {name: array for port, array in outputs.items() for name in port.names}
 

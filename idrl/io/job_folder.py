@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from idrl.core.errors import ErrorCode, IdrlError
-from idrl.io.drafts import replacing
-from idrl.io.files import read_json, write_json
+from idrl.io.files import read_json, replacing, write_json
 
 FORMAT = 1
 """Rises only if a field changes its meaning. Readers keep or pass over fields they do not know."""

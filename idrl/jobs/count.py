@@ -15,7 +15,7 @@ import numpy as np
 
 from idrl.core.counting_line import CountingLine
 from idrl.core.errors import ErrorCode, IdrlError
-from idrl.core.options import Options
+from idrl.core.options import Options, chosen_labels
 from idrl.inference.cascade import Cascade, Naming
 from idrl.inference.detector import Detection
 from idrl.inference.ignored_region import IgnoredRegion
@@ -26,7 +26,6 @@ from idrl.io.photos import read_photo
 from idrl.io.video import Frame, Video
 from idrl.jobs.composition import Composition
 from idrl.jobs.crossings import Crossing, Crossings
-from idrl.jobs.labels import chosen_labels
 from idrl.jobs.lookahead import MAX_VIDEO_STREAMS, map_ahead
 from idrl.jobs.progress import progress
 from idrl.jobs.tracking import Track, Tracker

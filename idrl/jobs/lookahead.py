@@ -3,11 +3,8 @@
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-
 from idrl.inference.cores import usable_cores
 from idrl.inference.pipeline import Pipeline
-from idrl.inference.runtimes import CompiledNetwork
 
 MAX_VIDEO_STREAMS = 8
 """Each has runs of decoded frames waiting for it."""
@@ -15,14 +12,7 @@ MAX_VIDEO_STREAMS = 8
 
 def spread(pipeline: Pipeline, most: int | None = None) -> Pipeline:
     """A stream for each core, which is faster than sharing every call out among them."""
-    networks = dict(pipeline.with_streams(_streams(most)).networks)
-    # In several streams, OpenVINO 2026.5 garbles the int8 weights that this graph expands.
-    networks["glance"] = glance = pipeline.networks["glance"]
-    if isinstance(glance, CompiledNetwork):
-        # OpenVINO's binding can deadlock if two threads make a process's first call together.
-        side = pipeline.manifest.classifier.side
-        glance(crops=np.zeros((1, side, side, 3), np.uint8))
-    return type(pipeline)(pipeline.manifest, networks, pipeline.limits)
+    return pipeline.with_streams(_streams(most))
 
 
 def map_ahead[Item, Value](

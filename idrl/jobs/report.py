@@ -16,7 +16,7 @@ from PIL import Image
 from idrl.core.arrays import Pixels
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.masks import Mask
-from idrl.core.options import Options, require_choice
+from idrl.core.options import Options, chosen_labels, require_choice
 from idrl.core.outlines import Polygon
 from idrl.core.result import WasteObject
 from idrl.inference.crops import cut_crops
@@ -26,7 +26,6 @@ from idrl.io.job_folder import JobFacts, JobFolder, Record
 from idrl.io.photos import Limits, Photo, read_photo
 from idrl.io.runs import open_run
 from idrl.io.stores import Store, digest, open_store
-from idrl.jobs.labels import chosen_labels
 from idrl.jobs.lookahead import map_ahead
 from idrl.jobs.progress import progress
 from idrl.reports.exports import (

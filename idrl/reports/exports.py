@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from idrl.core.masks import Mask
-from idrl.io.drafts import replacing
+from idrl.io.files import replacing
 from idrl.reports.rows import Columns, Row
 
 type AddRows = Callable[[Iterable[Row]], None]

@@ -13,6 +13,7 @@ from pycocotools import mask as coco
 
 from idrl import ErrorCode, IdrlError, Pipeline
 from idrl.core.boxes import box_iou
+from idrl.inference.cores import usable_cores
 from idrl.io.photos import read_photo
 from idrl.reports.overlay import draw_overlay
 
@@ -161,3 +162,16 @@ def test_a_notebook_shows_the_overlay(pipeline, street, tmp_path, saved):
 
 def test_a_result_does_not_hold_the_photos_pixels(pipeline, street):
     assert len(pickle.dumps(pipeline.predict(street.resize((2000, 1500))))) < 200_000
+
+
+def test_several_streams_give_the_results_of_one(pipeline, street):
+    if usable_cores() < 2:
+        pytest.skip("needs two cores for two streams")
+    pictures = [street.crop((x, 100, x + 200, 300)) for x in range(0, 400, 100)] * 2
+    shared = pipeline.with_streams(2)
+    with ThreadPoolExecutor(3) as threads:
+        named = [*threads.map(shared.classify, pictures)]
+        found = [*threads.map(shared.predict, pictures)]
+    for picture, classification, result in zip(pictures, named, found, strict=True):
+        assert classification.scores == pytest.approx(pipeline.classify(picture).scores, abs=0.01)
+        assert [o.box for o in result.objects] == [o.box for o in pipeline.predict(picture).objects]
