@@ -62,7 +62,7 @@ def prepare_trashnet(source: Path, out: Path) -> None:
     tables = {
         name: [row for row in rows if row["split"] == name] for name in ("train", "val", "test")
     }
-    for name, table in (tables | {"half-of-train": tables["train"][::2]}).items():
+    for name, table in tables.items():
         with (out / f"{name}.csv").open("w", newline="") as file:
             writer = csv.DictWriter(file, rows[0])
             writer.writeheader()

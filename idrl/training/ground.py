@@ -8,6 +8,7 @@ from idrl.core.boxes import box_intersections
 
 _TRIES = 64
 _LEAST_SIDE = 48
+_WARMTH = np.array([1, 0, -1])
 
 
 def empty_patch(pixels: Pixels, boxes: Floats, rng: np.random.Generator) -> Pixels | None:
@@ -33,3 +34,11 @@ def spread(patch: Pixels, size: Size, zoom: float, rng: np.random.Generator) -> 
         patch, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
     )
     return np.asarray(frame, np.uint8)
+
+
+def smoothed(ground: Pixels, rng: np.random.Generator) -> Pixels:
+    """Like earth, paint or a floor: fainter, perhaps streaked, and in another colour."""
+    streak = cv2.blur(ground, rng.choice([1, 1, 3, 9, 25], 2).tolist())
+    colour = rng.uniform(60, 170) * np.exp(rng.normal(0, 0.15, 3) + rng.normal(0.1, 0.2) * _WARMTH)
+    grain = (streak - streak.mean((0, 1))) * rng.uniform(0.15, 0.7)
+    return np.asarray((colour + grain).clip(0, 255), np.uint8)

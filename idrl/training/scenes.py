@@ -17,7 +17,7 @@ from idrl.io.datasets.samples import Sample
 from idrl.io.photos import read_photo
 from idrl.training.canvas import Canvas, placement, shift, soft_box, warp
 from idrl.training.colours import relit
-from idrl.training.ground import empty_patch, spread
+from idrl.training.ground import empty_patch, smoothed, spread
 from idrl.training.settings import DetectorSettings
 
 _CACHED_PHOTOS = 1600
@@ -76,7 +76,8 @@ class Scenes(torch.utils.data.Dataset[Batch]):
         self._photo_odds = weights / weights.sum()
         self._extras = range(len(samples), len(self._samples))
         # An object that fills its frame is the hardest to tell from ground.
-        weights = np.array([4 if _fills_frame(sample) else 1 for sample in extras])
+        self._sheets = [n for n in self._extras if _fills_frame(self._samples[n])]
+        weights = 1 + np.isin(self._extras, self._sheets)
         self._extra_odds = weights / weights.sum()
         self._pastable = [
             [(n, k) for n in numbers for k in _whole_objects(self._samples[n])]
@@ -103,11 +104,13 @@ class Scenes(torch.utils.data.Dataset[Batch]):
             number = int(rng.choice(self._extras, p=self._extra_odds))
             self._fill(canvas, (0, 0, width, height), number, zoom, rng)
             return canvas
-        bare = rng.random() < self._settings.bare_share * favour
-        if bare and self._lay_ground(canvas, rng):
-            for _ in range(rng.choice([0, 0, 0, 1, 1, 2])):
-                self._paste(canvas, rng, side=min(size) * _log_uniform(0.2, 0.9, rng))
-            return canvas
+        if rng.random() < self._settings.bare_share * favour:
+            # A sheet that fills the frame is an object, but with something on it, it is a floor.
+            sheet = bool(self._sheets) and rng.random() < 0.25
+            if self._lay_ground(canvas, sheet, rng):
+                for _ in range(rng.choice([1, 1, 2] if sheet else [0, 0, 0, 1, 1, 2])):
+                    self._paste(canvas, rng, side=min(size) * _log_uniform(0.25, 0.95, rng))
+                return canvas
         tiles = [(0, 0, width, height)]
         if not whole and rng.random() < 0.7:
             x, y = (rng.uniform(0.3, 0.7, 2) * size).astype(int).tolist()
@@ -155,14 +158,18 @@ class Scenes(torch.utils.data.Dataset[Batch]):
         for piece in pieces:
             canvas.add_layer(piece.cover, transform @ shift(piece.x, piece.y), tile, piece.crowd)
 
-    def _lay_ground(self, canvas: Canvas, rng: np.random.Generator) -> bool:
-        """Fill the frame with bare ground: else close-ups teach that a plain frame is an object."""
-        pixels, pieces = self._photo(int(rng.integers(len(self._photo_odds))))
-        boxes = np.array([piece.box for piece in pieces], float).reshape(-1, 4)
+    def _lay_ground(self, canvas: Canvas, sheet: bool, rng: np.random.Generator) -> bool:
+        """Fill the frame with bare ground, or with a close-up that fills its own."""
+        number = rng.choice(self._sheets) if sheet else rng.integers(len(self._photo_odds))
+        pixels, pieces = self._photo(int(number))
+        boxes = np.array([piece.box for piece in pieces if not sheet], float).reshape(-1, 4)
         if (patch := empty_patch(pixels, np.add(boxes, (-8, -8, 8, 8)), rng)) is None:
             return False
-        zoom = _log_uniform(0.8, _CLOSE_UP_ZOOM * 1.4, rng)
-        canvas.pixels[:] = relit(spread(patch, canvas.size, zoom, rng), rng, strength=1.5)
+        zoom = _log_uniform(0.8, 1.5 if sheet else _CLOSE_UP_ZOOM * 1.4, rng)
+        ground = spread(patch, canvas.size, zoom, rng)
+        if not sheet and rng.random() < 0.5:
+            ground = smoothed(ground, rng)
+        canvas.pixels[:] = relit(ground, rng, strength=1.5)
         if rng.random() < 0.7:  # padded as a photo is, so that the padding marks no object's edge
             width, height = canvas.size - rng.integers(rng.choice([32, 32, 160]), size=2)
             canvas.pixels[height:] = canvas.pixels[:, width:] = GREY
