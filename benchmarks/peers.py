@@ -7,10 +7,13 @@ import venv
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import torch
 from PIL import Image
 from torchvision.models.detection import maskrcnn_resnet50_fpn
 from torchvision.transforms.functional import to_tensor
+
+from idrl.inference.runtimes import choose_runtime
 
 HERE = Path(__file__).resolve().parent
 PEER_HOME = HERE.parent / ".venv-peer"
@@ -40,7 +43,7 @@ def stock_mask_rcnn(example: Path):
 
 
 @contextmanager
-def yolo(name: str):
+def yolo(name: str, example: Path):
     """Ultralytics is AGPL, so it runs in a process and an environment of its own."""
     python = PEER_HOME / "bin" / "python"
     if not (PEER_HOME / "bin" / "yolo").exists():
@@ -65,4 +68,17 @@ def yolo(name: str):
             print(json.dumps([str(path.resolve()), objects]), file=worker.stdin, flush=True)
             return int(worker.stdout.readline())
 
+        predict(example, 1)  # the first answer comes once the graph is exported
         yield predict
+
+
+def yolo_graph(name: str):
+    """The network alone, with no reading and no masks: the least that this peer could take."""
+    network = choose_runtime("onnxruntime")(PEER_HOME / f"{name}.onnx")
+    picture = np.random.default_rng(0).random((1, 3, 640, 640), np.float32)
+
+    def run(path: Path, objects: int) -> int:
+        network(images=picture)
+        return 0
+
+    return run

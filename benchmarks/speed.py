@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from peers import stock_mask_rcnn, yolo
+from peers import stock_mask_rcnn, yolo, yolo_graph
 
 from idrl import Pipeline
 from idrl.inference.cores import usable_cores
@@ -80,8 +80,9 @@ def main() -> None:
 
     with ExitStack() as workers:
         contenders = our_contenders(options.model) | {
-            "YOLO26s-seg, ONNX": workers.enter_context(yolo("yolo26s-seg")),
-            "YOLO26n-seg, ONNX": workers.enter_context(yolo("yolo26n-seg")),
+            "YOLO26s-seg, ONNX": workers.enter_context(yolo("yolo26s-seg", photos[0])),
+            "YOLO26s-seg, ONNX, network alone": yolo_graph("yolo26s-seg"),
+            "YOLO26n-seg, ONNX": workers.enter_context(yolo("yolo26n-seg", photos[0])),
             "Mask R-CNN R50-FPN": stock_mask_rcnn(photos[0]),
         }
         laps = race(contenders, photos)
