@@ -4,6 +4,7 @@ Autograd would copy the whole stack of features at each of a block's layers, for
 The batch norms keep their ImageNet statistics, so each is one multiply and add.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,10 +12,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-def affine(norm: Any) -> tuple[Tensor, Tensor]:
-    """The scale and shift that a batch norm applies with its stored statistics."""
-    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-    return scale, norm.bias - norm.running_mean * scale
+@torch.no_grad()
+def _affines(norms: Sequence[Any], dtype: torch.dtype) -> list[tuple[Tensor, ...]]:
+    """The scales and the shifts that batch norms apply, worked out together to spare a GPU."""
+    weight, bias, mean, variance = (
+        torch.cat([getattr(norm, name) for norm in norms])
+        for name in ("weight", "bias", "running_mean", "running_var")
+    )
+    scale = weight * (variance + norms[0].eps).rsqrt()
+    widths = [norm.num_features for norm in norms]
+    return [torch.split(each.to(dtype), widths) for each in (scale, bias - mean * scale)]
 
 
 def grow_in_place(block: nn.Module, features: Tensor, dropout: float = 0) -> Tensor:
@@ -22,12 +29,13 @@ def grow_in_place(block: nn.Module, features: Tensor, dropout: float = 0) -> Ten
 
     Only the convolutions get gradients.
     """
-    norms, weights = [], []
-    layer: Any
-    for layer in block.children():
-        scale, shift = affine(layer.norm2)
-        norms.append([value.detach().to(features.dtype) for value in (*affine(layer.norm1), shift)])
-        weights += [layer.conv1.weight.flatten(1) * scale.detach()[:, None], layer.conv2.weight]
+    layers: list[Any] = list(block.children())
+    scales, shifts = _affines([layer.norm1 for layer in layers], features.dtype)
+    gains, biases = _affines([layer.norm2 for layer in layers], torch.float32)
+    norms = list(zip(scales, shifts, (bias.to(features.dtype) for bias in biases), strict=True))
+    weights = []
+    for layer, gain in zip(layers, gains, strict=True):
+        weights += [layer.conv1.weight.flatten(1) * gain[:, None], layer.conv2.weight]
     function: Any = _Grow
     grown: Tensor = function.apply(
         features, norms, dropout, *(w.to(features.dtype) for w in weights)
@@ -38,7 +46,11 @@ def grow_in_place(block: nn.Module, features: Tensor, dropout: float = 0) -> Ten
 class _Grow(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, features: Tensor, norms: list[list[Tensor]], dropout: float, *weights: Tensor
+        ctx: Any,
+        features: Tensor,
+        norms: list[tuple[Tensor, ...]],
+        dropout: float,
+        *weights: Tensor,
     ) -> Tensor:
         count, filled, height, width = features.shape
         growth = len(weights[1])

@@ -107,3 +107,13 @@ def soft_box(cover: np.ndarray) -> Box | None:
         edges.append((start, max(last - 1 + profile[last] + profile[last + 1], start + 1)))
     (x0, x1), (y0, y1) = edges
     return x0, y0, x1, y1
+
+
+def shrunk(picture: np.ndarray, scale: float) -> np.ndarray:
+    """A copy that is never larger. Averaging avoids the aliasing that a warp would add."""
+    size = [max(round(side * min(scale, 1)), 1) for side in picture.shape[1::-1]]
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+
+
+def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))

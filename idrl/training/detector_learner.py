@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
-from torch.utils.data import DataLoader
 
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.evaluation.mask_ap import LEAST_SCORE, MaskMatches
@@ -16,9 +15,11 @@ from idrl.io.photos import read_photo
 from idrl.models.device import best_device, fast_precision
 from idrl.models.mask_rcnn import MaskRCNN
 from idrl.models.torch_network import TorchNetwork
+from idrl.training.batch import Batch
 from idrl.training.detector_loss import detector_losses
+from idrl.training.loading import batches_from
 from idrl.training.optimizers import DetectorOptimizers
-from idrl.training.scenes import Batch, Scenes
+from idrl.training.scenes import Scenes
 from idrl.training.settings import DetectorSettings
 
 _AVERAGE_EVERY = 4
@@ -59,7 +60,8 @@ class Learner:
     def learn(self, step: int, done: float) -> float:
         """Takes the step numbered `step`, at the share `done` of the schedule. Returns the loss."""
         if self._batches is None:
-            self._batches = self._batches_from(step)
+            scenes = Scenes(self._data.train, self._data.extra, self._settings)
+            self._batches = batches_from(scenes, step, self._device)
         torch.manual_seed(self._settings.seed * 2**32 + step)
         # At the end the heads learn with the statistics that they will be served with.
         self.model.train(done < 0.8 or step < 100)
@@ -84,19 +86,14 @@ class Learner:
             found = [detector.find(photo, photo.box, pixels, LEAST_SCORE) for photo in photos]
         return MaskMatches(self._data.val, found).average_precision()
 
-    def _batches_from(self, step: int) -> Iterator[Batch]:
-        """On a CPU, training takes every core and the batches are made in line."""
-        scenes = Scenes(self._data.train, self._data.extra, self._settings)
-        workers = min(torch.get_num_threads(), 8) if self._device.type == "cuda" else 0
-        return iter(DataLoader(scenes, None, sampler=itertools.count(step), num_workers=workers))
-
     @torch.no_grad()
     def _follow(self, steps: int) -> None:
         share = min(max(_AVERAGE_EVERY * 12 / (steps + 44), 0.006), 1)
-        means, now = (module.state_dict().values() for module in (self.average, self.model))
-        for mean, value in zip(means, now, strict=True):
-            if mean.is_floating_point():
-                mean.lerp_(value, share)
+        means, now = (
+            [tensor for tensor in module.state_dict().values() if tensor.is_floating_point()]
+            for module in (self.average, self.model)
+        )
+        torch._foreach_lerp_(means, now, share)
 
 
 def learning_pace(step: int, done: float) -> float:

@@ -1,21 +1,21 @@
 """Composes the detector's training batches: mosaics, scale jitter, empty ground and copy-paste."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
 
 from idrl.core.arrays import Box, Pixels, Size
 from idrl.inference.crops import GREY
 from idrl.inference.detector import working_size
 from idrl.io.datasets.samples import Sample
 from idrl.io.photos import read_photo
-from idrl.training.canvas import Canvas, placement, shift, soft_box, warp
+from idrl.training.batch import Batch, collate
+from idrl.training.canvas import Canvas, log_uniform, placement, shift, shrunk, warp
 from idrl.training.colours import relit
 from idrl.training.ground import empty_patch, smoothed, spread
 from idrl.training.settings import DetectorSettings
@@ -24,30 +24,6 @@ _CACHED_PHOTOS = 1600
 _CACHED_CUT_OUTS = 4000
 _CUT_OUT_SIDE = 200
 _CLOSE_UP_ZOOM = 3.5
-
-
-@dataclass(frozen=True)
-class Truth:
-    boxes: Tensor
-    """(K, 4) float32."""
-
-    masks: Tensor
-    """(K, H, W) uint8 cover, out of 255."""
-
-    ignored: Tensor
-    """(M, 4) boxes of crowds and slivers, which are neither objects nor ground."""
-
-
-@dataclass(frozen=True)
-class Batch:
-    pixels: Tensor
-    """(N, H, W, 3) uint8."""
-
-    truths: Sequence[Truth]
-
-    def to(self, device: torch.device) -> Batch:
-        truths = [Truth(*(t.to(device) for t in vars(truth).values())) for truth in self.truths]
-        return Batch(self.pixels.to(device), truths)
 
 
 @dataclass(frozen=True)
@@ -83,8 +59,15 @@ class Scenes(torch.utils.data.Dataset[Batch]):
             [(n, k) for n in numbers for k in _whole_objects(self._samples[n])]
             for numbers in (range(len(samples)), self._extras)
         ]
-        self._photo = lru_cache(_CACHED_PHOTOS)(self._read)
-        self._cut_out = lru_cache(_CACHED_CUT_OUTS)(self._cut)
+
+    # The caches are made on first use, because they cannot be pickled for a worker.
+    @cached_property
+    def _photo(self) -> Callable[[int], tuple[Pixels, list[_Piece]]]:
+        return lru_cache(_CACHED_PHOTOS)(self._read)
+
+    @cached_property
+    def _cut_out(self) -> Callable[[int, int, float], tuple[Pixels, np.ndarray]]:
+        return lru_cache(_CACHED_CUT_OUTS)(self._cut)
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._settings.seed, step])
@@ -92,9 +75,7 @@ class Scenes(torch.utils.data.Dataset[Batch]):
         size = side, side
         if whole := rng.random() < 0.2:  # as served, for objects larger than a crop
             count, size = max(count // 2, 1), (side * 5 // 96 * 32, side * 5 // 128 * 32)
-        canvases = [self._scene(size, whole, rng) for _ in range(count)]
-        pixels = torch.from_numpy(np.stack([canvas.pixels for canvas in canvases]))
-        return Batch(pixels, [_truth(canvas) for canvas in canvases])
+        return collate([self._scene(size, whole, rng) for _ in range(count)])
 
     def _scene(self, size: Size, whole: bool, rng: np.random.Generator) -> Canvas:
         canvas, (width, height) = Canvas(size), size
@@ -109,7 +90,7 @@ class Scenes(torch.utils.data.Dataset[Batch]):
             sheet = bool(self._sheets) and rng.random() < 0.25
             if self._lay_ground(canvas, sheet, rng):
                 for _ in range(rng.choice([1, 1, 2] if sheet else [0, 0, 0, 1, 1, 2])):
-                    self._paste(canvas, rng, side=min(size) * _log_uniform(0.25, 0.95, rng))
+                    self._paste(canvas, rng, side=min(size) * log_uniform(0.25, 0.95, rng))
                 return canvas
         tiles = [(0, 0, width, height)]
         if not whole and rng.random() < 0.7:
@@ -117,9 +98,9 @@ class Scenes(torch.utils.data.Dataset[Batch]):
             tiles = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
         for tile in tiles:
             number = int(rng.choice(len(self._photo_odds), p=self._photo_odds))
-            zoom = 1 if rng.random() < 0.2 else _log_uniform(*self._settings.zoom, rng)
+            zoom = 1 if rng.random() < 0.2 else log_uniform(*self._settings.zoom, rng)
             if len(tiles) == 1 and rng.random() < 0.2:
-                zoom = _log_uniform(1, _CLOSE_UP_ZOOM, rng)
+                zoom = log_uniform(1, _CLOSE_UP_ZOOM, rng)
             self._fill(canvas, tile, number, max(zoom, 0.9) if whole else zoom, rng)
         for _ in range(rng.poisson(self._settings.pasted * rng.uniform(0, 2))):
             self._paste(canvas, rng)
@@ -165,7 +146,7 @@ class Scenes(torch.utils.data.Dataset[Batch]):
         boxes = np.array([piece.box for piece in pieces if not sheet], float).reshape(-1, 4)
         if (patch := empty_patch(pixels, np.add(boxes, (-8, -8, 8, 8)), rng)) is None:
             return False
-        zoom = _log_uniform(0.8, 1.5 if sheet else _CLOSE_UP_ZOOM * 1.4, rng)
+        zoom = log_uniform(0.8, 1.5 if sheet else _CLOSE_UP_ZOOM * 1.4, rng)
         ground = spread(patch, canvas.size, zoom, rng)
         if not sheet and rng.random() < 0.5:
             ground = smoothed(ground, rng)
@@ -187,10 +168,10 @@ class Scenes(torch.utils.data.Dataset[Batch]):
             target = rng.uniform(0.2, 0.8, 2) * canvas.size
         else:
             pixels, cover = self._cut_out(*chosen, _CUT_OUT_SIDE)
-            scale = _log_uniform(0.12, 1.1, rng) if extra else _log_uniform(0.4, 1.2, rng)
+            scale = log_uniform(0.12, 1.1, rng) if extra else log_uniform(0.4, 1.2, rng)
             scale = max(scale, min(6 / math.sqrt(cover.sum() / 255 + 1), 1))
             target = rng.random(2) * canvas.size
-        pixels, cover = _shrunk(pixels, scale), _shrunk(cover, scale)
+        pixels, cover = shrunk(pixels, scale), shrunk(cover, scale)
         middle = np.divide(cover.shape[::-1], 2)
         angle, flip = rng.uniform(0, 2 * math.pi), rng.random() < 0.5
         transform = placement(tuple(middle), tuple(target), max(scale, 1), angle, flip)
@@ -223,13 +204,7 @@ class Scenes(torch.utils.data.Dataset[Batch]):
         padded = cv2.copyMakeBorder(pixels, 3, 3, 3, 3, cv2.BORDER_REPLICATE)
         around = padded[piece.y + 1 : piece.y + rows + 5, piece.x + 1 : piece.x + columns + 5]
         scale = side / max(around.shape)
-        return _shrunk(around, scale), _shrunk(np.pad(piece.cover, 2), scale)
-
-
-def _shrunk(picture: np.ndarray, scale: float) -> np.ndarray:
-    """A copy that is never larger. Averaging avoids the aliasing that a warp would add."""
-    size = [max(round(side * min(scale, 1)), 1) for side in picture.shape[1::-1]]
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+        return shrunk(around, scale), shrunk(np.pad(piece.cover, 2), scale)
 
 
 def _fills_frame(sample: Sample) -> bool:
@@ -247,25 +222,3 @@ def _whole_objects(sample: Sample) -> list[int]:
         and mask.area > width * height / 12_000
         and min(*mask.box[:2], width - mask.box[2], height - mask.box[3]) > 0
     ]
-
-
-def _truth(canvas: Canvas) -> Truth:
-    boxes, masks, ignored = [], [], []
-    for layer in canvas.layers:
-        if box := soft_box(layer.cover):
-            visible = cv2.sumElems(layer.cover)[0] / 255
-            if layer.crowd or visible < min(0.35 * layer.whole_area, 1500):
-                ignored.append(box)
-            else:
-                boxes.append(box)
-                masks.append(layer.cover)
-    stack = np.array(masks, np.uint8).reshape(-1, *canvas.size[::-1])
-    return Truth(_boxes(boxes), torch.from_numpy(stack), _boxes(ignored))
-
-
-def _boxes(boxes: Sequence[Sequence[float]]) -> Tensor:
-    return torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4)
-
-
-def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
-    return math.exp(rng.uniform(math.log(low), math.log(high)))

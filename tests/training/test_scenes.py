@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import torch
 from hypothesis import given
@@ -7,11 +9,12 @@ from PIL import Image
 from idrl.core.masks import Mask
 from idrl.io.datasets.samples import Instance, Sample
 from idrl.models.mask_rcnn import MaskRCNN
-from idrl.training.canvas import soft_box
+from idrl.training.batch import collate
+from idrl.training.canvas import Canvas, soft_box
 from idrl.training.detector_loss import assign_anchors, detector_losses
 from idrl.training.ground import empty_patch, spread
 from idrl.training.labelling import is_straight_edged, subject_of
-from idrl.training.scenes import Batch, Scenes, Truth
+from idrl.training.scenes import Scenes
 from idrl.training.settings import DetectorSettings
 
 
@@ -25,12 +28,13 @@ def test_masks_follow_the_pixels_through_every_augmentation(tmp_path):
     covered, white = [], []
     for step in range(12):
         batch = scenes[step]
-        for pixels, truth in zip(batch.pixels, batch.truths, strict=True):
-            covered.append((truth.masks.sum(0) > 127).flatten())
+        for number, pixels in enumerate(batch.pixels):
+            covered.append((batch.masks[batch.owners == number].sum(0) > 127).flatten())
             white.append((pixels.amin(2) > 110).flatten())
     covered, white = torch.cat(covered), torch.cat(white)
     assert (covered & white).sum() / covered.sum() > 0.98
-    assert torch.equal(scenes[3].pixels, Scenes(samples, samples, scenes._settings)[3].pixels)
+    in_a_worker = pickle.loads(pickle.dumps(Scenes(samples, samples, scenes._settings)))
+    assert torch.equal(scenes[3].pixels, in_a_worker[3].pixels)
 
 
 def test_a_soft_masks_box_is_exact_to_a_fraction_of_a_pixel():
@@ -48,14 +52,13 @@ def test_every_object_however_small_gets_an_anchor(width, aspect, across, down):
         [torch.cat([c - 2 * s, c + 2 * s], 1) for c, s in zip(centres, (4, 8, 16, 32), strict=True)]
     )
     x, y = across * (384 - width), down * (384 - width)
-    owners = assign_anchors(anchors, torch.tensor([[x, y, x + width, y + width * aspect]]))
-    assert 1 <= (owners == 0).sum() <= (8 if width < 200 else 32)
+    boxes = torch.tensor([[x, y, x + width, y + width * aspect]] * 2)
+    _, won = assign_anchors(anchors, boxes, torch.arange(2))  # in two pictures, so no rivals
+    assert torch.equal(*won) and 1 <= won[0].sum() <= (8 if width < 200 else 32)
 
 
 def test_a_batch_of_empty_ground_still_teaches():
-    empty = Truth(torch.zeros(0, 4), torch.zeros(0, 128, 128, dtype=torch.uint8), torch.zeros(0, 4))
-    pixels = torch.randint(255, (2, 128, 128, 3), dtype=torch.uint8)
-    losses = detector_losses(MaskRCNN(), Batch(pixels, [empty, empty]))
+    losses = detector_losses(MaskRCNN(), collate([Canvas((128, 128))] * 2))
     assert all(loss.isfinite() for loss in losses.values()) and losses["class"] > 0
 
 
