@@ -11,18 +11,18 @@ from idrl.evaluation.mask_ap import LEAST_SCORE, MaskMatches
 from idrl.evaluation.scoring import detect_all, score_classifier
 from idrl.inference.model_folder import DETECTOR_GRAPHS, ModelFolder
 from idrl.io.datasets.formats import Reader
-from idrl.models.q_network import Closer, Glance
+from idrl.models import dqln
 from idrl.models.torch_network import TorchNetwork
-from idrl.training import classifier, detector
+from idrl.training import detector
 
 LABEL_MAP = Path(__file__).parents[1] / "recipe" / "taco-labels.csv"
 
 
 def pytorch_pipeline(folder: ModelFolder) -> Pipeline:
     finder = detector.load_detector(folder.file(detector.WEIGHTS))
-    namer = classifier.load_classifier(folder.file(classifier.WEIGHTS))
+    namer = dqln.Dqln.load(folder.file(dqln.WEIGHTS))
     modules = {name: getattr(finder, name) for name in DETECTOR_GRAPHS}
-    modules |= {"glance": Glance(namer.network), "closer": Closer(namer.network, namer.side)}
+    modules |= {"glance": dqln.Glance(namer), "closer": dqln.Closer(namer)}
     return Pipeline(folder.manifest, {name: TorchNetwork(each) for name, each in modules.items()})
 
 

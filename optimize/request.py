@@ -67,7 +67,8 @@ def _classifier(options: Namespace, plan: Plan) -> Study:
     effort = Effort(
         options.trial_steps or 1000, options.trial_photos or 2000, options.trial_val_photos or 500
     )
-    objective = ClassifierObjective(base, effort, ClassifierData(train, val, tune))
+    start = options.start and options.start.absolute()
+    objective = ClassifierObjective(base, effort, ClassifierData(train, val, tune), start)
     objective.check(space)
     return Study(objective, space, options.method, plan)
 

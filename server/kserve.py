@@ -30,6 +30,7 @@ _OUTPUTS: dict[str, tuple[str, list[int]]] = {
     "label": ("BYTES", []),
     "confidence": ("FP32", []),
     "needs_review": ("BOOL", []),
+    "kind": ("BYTES", []),
     "detection_confidence": ("FP32", []),
     "box": ("FP32", [4]),
     "area": ("INT64", []),
@@ -232,6 +233,8 @@ def _write_outputs(asked: InferenceRequest, result: ResultJson) -> Response:
         values = [found[name] for found in objects]
         if name == "mask":
             values = [to_json(mask).decode() for mask in values]
+        elif name == "kind":
+            values = [kind or "" for kind in values]
         elif row:
             values = [number for each in values for number in each]
         tensor: Tensor = {"name": name, "datatype": datatype, "shape": [len(objects), *row]}

@@ -39,9 +39,10 @@ def add_command(
     return parser
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser, several: bool = False) -> None:
     add = parser.add_argument_group("model").add_argument
-    add("--model", type=Path, metavar="DIR", help="a model folder (default: the shipped one)")
+    meaning = "a model folder (default: the shipped one)" + "; repeat it to compare" * several
+    add("--model", type=Path, action="append" if several else "store", metavar="DIR", help=meaning)
     add("--runtime", choices=get_args(Runtime), default="auto", help="default: what suits the CPU")
     add("--max-megapixels", type=float, default=120, metavar="N", help="per photo (default: 120)")
     add("--max-mebibytes", type=float, default=64, metavar="N", help="per file (default: 64)")

@@ -1,4 +1,4 @@
-"""`idrl eval`: a model's figures on labelled photos, as JSON."""
+"""`idrl eval`: a model's figures on labelled photos, as JSON and as a page."""
 
 import json
 from argparse import Namespace
@@ -24,15 +24,25 @@ def add_to(commands: Commands) -> None:
     add("data", type=Path, nargs="+", metavar="DATA", help="COCO, YOLO, CSV or class folders")
     add("--split", choices=("train", "val", "test"), default="val", help="of a YOLO folder")
     add("--only", choices=("detector", "classifier"), help="measure one stage alone")
+    add("--report", type=Path, metavar="FILE.html", help="tables, and the worst mistakes")
     add_detection_arguments(parser)
     add_data_arguments(parser)
-    add_model_arguments(parser)
+    add_model_arguments(parser, several=True)
 
 
 def run(options: Namespace) -> None:
     from idrl.evaluation.scoring import score
 
     asked = Options(options.min_detection, profile=options.profile)
-    pipeline = load_pipeline(options)
+    models = options.model or [None]
+    pipelines = [load_pipeline(Namespace(**vars(options) | {"model": each})) for each in models]
+    if options.report:  # before the long work, in case that the extra or the folder is missing
+        from idrl.reports.evaluation import write_report
+
+        options.report.parent.mkdir(parents=True, exist_ok=True)
     samples = data_reader(options).read(options.data, options.split)
-    print(json.dumps(score(pipeline, samples, asked, options.only), indent=2))
+    scores = [score(pipeline, samples, asked, options.only) for pipeline in pipelines]
+    figures = [each.figures for each in scores]
+    print(json.dumps(figures if len(figures) > 1 else figures[0], indent=2))
+    if options.report:
+        write_report(options.report, scores)

@@ -21,6 +21,7 @@ class ObjectJson(TypedDict):
     label: str
     confidence: float
     needs_review: bool
+    kind: str | None
     detection_confidence: float
     box: list[float]
     area: int
@@ -43,6 +44,7 @@ class ClassificationJson(TypedDict):
     label: str
     confidence: float
     needs_review: bool
+    kind: str | None
     scores: dict[str, float]
 
 
@@ -54,6 +56,10 @@ class Verdict:
     needs_review: bool
     scores: Mapping[str, float]
     looked_closer: bool
+    kind: str | None = field(default=None, kw_only=True)
+    """Such as "bottle", where the model knows kinds and is confident."""
+
+    is_waste: bool = field(default=True, kw_only=True)
 
     @property
     def confidence(self) -> float:
@@ -67,6 +73,7 @@ class WasteObject:
     needs_review: bool
     detection_confidence: float
     mask: Mask
+    kind: str | None = None
 
     @property
     def box(self) -> Box:
@@ -84,6 +91,7 @@ class WasteObject:
             "label": self.label,
             "confidence": round(self.confidence, 4),
             "needs_review": self.needs_review,
+            "kind": self.kind,
             "detection_confidence": round(self.detection_confidence, 4),
             "box": [float(edge) for edge in self.box],
             "area": self.area,
@@ -162,5 +170,6 @@ class Classification(Verdict):
             "label": self.label,
             "confidence": round(self.confidence, 4),
             "needs_review": self.needs_review,
+            "kind": self.kind,
             "scores": {label: round(score, 4) for label, score in self.scores.items()},
         }

@@ -58,6 +58,24 @@ class MaskMatches:
         parts |= {f"ap_{size}": precision[..., n] for n, size in enumerate(_SIZES) if n}
         return {name: 100 * float(p.mean()) if p.min() >= 0 else None for name, p in parts.items()}
 
+    def partners(self) -> list[dict[int, int | None]]:
+        """For each photo, the number of the outlined object that each detection found at IoU 0.5.
+
+        A detection of a crowd is left out.
+        """
+        return [
+            {
+                found - min(match["dtIds"]): int(hit) - min(match["gtIds"]) if hit else None
+                for found, hit, ignored in zip(
+                    match["dtIds"], match["dtMatches"][0], match["dtIgnore"][0], strict=True
+                )
+                if not ignored
+            }
+            if match
+            else {}
+            for match in self._matches[0]
+        ]
+
     def at_half_iou(self) -> tuple[np.ndarray, np.ndarray, int]:
         """The detections' scores, whether each found an object, and the number of objects."""
         photos = [match for match in self._matches[0] if match]

@@ -3,6 +3,8 @@
 import json
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -12,6 +14,7 @@ from idrl.core.options import Options, Profile
 from idrl.evaluation.intervals import bootstrap
 from idrl.evaluation.label_scores import label_scores, percent
 from idrl.evaluation.mask_ap import LEAST_SCORE, MaskMatches
+from idrl.evaluation.pairs import LEAST_CROP_AREA, Pair, ap50_by_label, pair_scores, pair_up
 from idrl.inference.detector import Detection
 from idrl.inference.pipeline import Pipeline
 from idrl.inference.profiles import OBJECT_CAPS, search
@@ -20,31 +23,48 @@ from idrl.io.photos import read_photo
 
 log = logging.getLogger(__name__)
 
-LEAST_CROP_AREA = 24 * 24
-"""A smaller box shows too little to be scored on its material."""
+
+@dataclass(frozen=True)
+class Scores:
+    figures: dict[str, Any]
+    """Shares are in percent."""
+
+    pairs: Sequence[Pair]
+    """Through both stages at the threshold. Empty where one stage alone was measured."""
 
 
 def score(
     pipeline: Pipeline, samples: Sequence[Sample], options: Options, only: str | None = None
-) -> dict[str, object]:
+) -> Scores:
     figures: dict[str, object] = {"model": pipeline.manifest.name, "profile": options.profile}
+    threshold, cap = pipeline.threshold(options), OBJECT_CAPS[options.profile]
+    least = min(LEAST_SCORE, threshold) if _outlined(samples) else threshold
+    pairs = list[Pair]()
     if only != "classifier":
-        figures["detector"] = score_detector(pipeline, samples, options)
+        found = detect_all(pipeline, samples, options.profile, least)
+        figures["detector"] = score_detections(samples, found, threshold, cap)
     if only != "detector":
         figures["classifier"] = score_classifier(pipeline, samples)
-    return _rounded(figures)
+    if only is None:
+        named = [
+            pipeline.named(read_photo(sample.path, pipeline.limits), detections)
+            for sample, detections in zip(_progress(samples, "naming"), found, strict=True)
+        ]
+        kept = [[Detection(o.mask, o.detection_confidence) for o in each] for each in named]
+        shown = [[o for o in each if o.detection_confidence >= threshold] for each in named]
+        pairs, labels = pair_up(samples, shown, cap), pipeline.manifest.labels
+        both = score_detections(samples, kept, threshold, cap) | pair_scores(pairs, labels)
+        if _outlined(samples):
+            both |= ap50_by_label(samples, named, labels, cap)
+        figures["both_stages"] = both
+    return Scores(_rounded(figures), pairs)
 
 
-def score_detector(
-    pipeline: Pipeline, samples: Sequence[Sample], options: Options
+def score_detections(
+    samples: Sequence[Sample], found: Sequence[Sequence[Detection]], threshold: float, cap: int
 ) -> dict[str, object]:
-    """Shares are in percent. The classifier removes no object, so it is not run."""
-    threshold = pipeline.threshold(options)
+    """Whatever their labels. AP counts all of `found`, and the rest what meets `threshold`."""
     instances = [instance for sample in samples for instance in sample.instances]
-    outlined = any(instance.mask for instance in instances)
-    found = detect_all(
-        pipeline, samples, options.profile, min(LEAST_SCORE, threshold) if outlined else threshold
-    )
     shown = [[d for d in detections if d.score >= threshold] for detections in found]
     figures: dict[str, object] = {
         "photos": len(samples),
@@ -53,8 +73,8 @@ def score_detector(
     }
     if any(instance.box for instance in instances):
         figures["boxes_found"] = _boxes_found(samples, shown)
-    if outlined:
-        matches = MaskMatches(samples, found, OBJECT_CAPS[options.profile])
+    if _outlined(samples):
+        matches = MaskMatches(samples, found, cap)
         scores, hits, objects = matches.at_half_iou()
         hits = hits[scores >= threshold]
         figures |= {
@@ -100,6 +120,10 @@ def detect_all(
     pixels, cap = pipeline.manifest.detector.pixels, OBJECT_CAPS[profile]
     photos = (read_photo(sample.path, pipeline.limits) for sample in _progress(samples, "finding"))
     return [search(pipeline.detector, photo, profile, pixels, least)[:cap] for photo in photos]
+
+
+def _outlined(samples: Sequence[Sample]) -> bool:
+    return any(instance.mask for sample in samples for instance in sample.instances)
 
 
 def _boxes_found(samples: Sequence[Sample], found: Sequence[Sequence[Detection]]) -> float | None:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from idrl.core.arrays import Box
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Runtime, require_choice
+from idrl.core.result import Verdict
 from idrl.inference.classifier import Classifier
 from idrl.inference.pipeline import Pipeline
 from idrl.inference.runtimes import CompiledNetwork
@@ -95,12 +96,16 @@ class Cascade:
     ) -> Naming | None:
         """The finest label on the object's path whose thresholds it meets, if any.
 
-        A label that sets no threshold takes that of the label before it.
+        A label that sets no threshold takes that of the label before it. What most views take for
+        no waste has none.
         """
         naming, accepted = Naming((), 1, False), None
         classifier: Classifier | None = self.classifier
         while classifier:
-            label, confidence, doubted = _vote(classifier, views)
+            verdicts = [classifier.judge(photo, [box])[0] for photo, box in views]
+            if not naming.path and 2 * sum(v.is_waste for v in verdicts) < len(verdicts):
+                break
+            label, confidence, doubted = _vote(verdicts)
             if label in naming.path:  # as from a refiner whose class "plastic" means any other
                 break
             naming = Naming(
@@ -117,10 +122,9 @@ class Cascade:
         return accepted
 
 
-def _vote(classifier: Classifier, views: Sequence[View]) -> tuple[str, float, bool]:
+def _vote(verdicts: Sequence[Verdict]) -> tuple[str, float, bool]:
     """The label with the best mean probability, that mean, and whether most views doubt it."""
-    verdicts = [classifier.judge(photo, [box])[0] for photo, box in views]
-    means = {label: fmean(v.scores[label] for v in verdicts) for label in classifier.labels}
+    means = {label: fmean(v.scores[label] for v in verdicts) for label in verdicts[0].scores}
     label = max(means, key=means.__getitem__)
     sure = sum(verdict.label == label and not verdict.needs_review for verdict in verdicts)
     return label, means[label], 2 * sure <= len(verdicts)

@@ -1,10 +1,10 @@
 """The second stage: plays the DQLN's greedy policy on each crop."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import batched
 
-from idrl.core.arrays import Box, Pixels
+from idrl.core.arrays import Bitmap, Box, Floats, Pixels
 from idrl.core.decision import Actions
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.result import Verdict
@@ -13,6 +13,7 @@ from idrl.inference.network import Network
 from idrl.io.photos import Photo
 
 _BATCH = 32
+_SURE_KIND = 0.8
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Classifier:
     labels: Sequence[str]
     side: int
     margin: float
+    kinds: Sequence[str] = ()
 
     def judge(self, photo: Photo, boxes: Sequence[Box]) -> list[Verdict]:
         return [
@@ -31,24 +33,39 @@ class Classifier:
         ]
 
     def _decide(self, crops: Pixels) -> list[Verdict]:
-        actions = Actions(len(self.labels))
-        first = self.glance(crops=crops)
-        if (known := first["probabilities"].shape[1]) != actions.labels:
+        seen = self.glance(crops=crops)
+        if (known := seen["probabilities"].shape[1]) != len(self.labels):
             raise IdrlError(
                 ErrorCode.BAD_MODEL,
-                f"model.json is damaged: it lists {actions.labels} labels for a model of {known}",
+                f"model.json is damaged: it lists {len(self.labels)} labels for a model of {known}",
             )
-        looks = first["values"].argmax(1) == actions.look_closer
-        values, probabilities = first["values"][:, : actions.look_closer], first["probabilities"]
+        looks = wants_closer_look(seen["values"])
+        seen["values"] = seen["values"][:, : Actions.look_closer]
         if looks.any():
-            second = self.closer(crops=crops[looks], state=first["state"][looks])
-            values[looks], probabilities[looks] = second["values"], second["probabilities"]
+            for name, rows in self.closer(crops=crops[looks], state=seen["state"][looks]).items():
+                seen[name][looks] = rows
         return [
-            Verdict(
-                label=self.labels[int(value[: actions.labels].argmax())],
-                needs_review=bool(value.argmax() == actions.unsure),
-                scores=dict(zip(self.labels, probability.tolist(), strict=True)),
-                looked_closer=bool(looked),
-            )
-            for value, probability, looked in zip(values, probabilities, looks, strict=True)
+            self._verdict({name: rows[number] for name, rows in seen.items()}, bool(looked))
+            for number, looked in enumerate(looks)
         ]
+
+    def _verdict(self, seen: Mapping[str, Floats], looked_closer: bool) -> Verdict:
+        """Where the agent names no label, the likeliest one stands as its guess."""
+        actions, action = Actions(len(self.labels)), int(seen["values"].argmax())
+        named = action < actions.labels
+        kinds = zip(self.kinds, seen.get("kinds", ()), strict=False)  # the last is "none of them"
+        is_waste = action != actions.not_waste
+        return Verdict(
+            label=self.labels[action if named else int(seen["probabilities"].argmax())],
+            needs_review=not named,
+            scores=dict(zip(self.labels, seen["probabilities"].tolist(), strict=True)),
+            looked_closer=looked_closer,
+            kind=next((kind for kind, odds in kinds if is_waste and odds >= _SURE_KIND), None),
+            is_waste=is_waste,
+        )
+
+
+def wants_closer_look(values: Floats) -> Bitmap:
+    """For each crop, from the (N, actions) values that the glance gives."""
+    looks: Bitmap = values[:, Actions.look_closer] > values[:, : Actions.look_closer].max(1)
+    return looks

@@ -11,7 +11,7 @@ from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Precision
 from idrl.io.files import read_json, sha256
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 DETECTOR_GRAPHS = "proposer", "box_head", "mask_head"
 CLASSIFIER_GRAPHS = "glance", "closer"
@@ -37,6 +37,7 @@ class Manifest(_Frozen):
     format: int
     name: str
     labels: list[str] = Field(min_length=2)
+    kinds: list[str] = []
     precision: Precision
     detector: DetectorFacts
     classifier: ClassifierFacts

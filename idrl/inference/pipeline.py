@@ -1,14 +1,14 @@
 """Both stages, from a photo to a result."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 from idrl.core.options import MaskFormat, Options, Profile, Runtime, chosen_labels
 from idrl.core.result import Classification, Result, WasteObject
 from idrl.inference.classifier import Classifier
-from idrl.inference.detector import Detector
+from idrl.inference.detector import Detection, Detector
 from idrl.inference.model_folder import CLASSIFIER_GRAPHS, DETECTOR_GRAPHS, Manifest, ModelFolder
 from idrl.inference.network import Network
 from idrl.inference.profiles import OBJECT_CAPS, search
@@ -26,7 +26,9 @@ class Pipeline:
         self.detector = Detector(*(networks[name] for name in DETECTOR_GRAPHS))
         glance, closer = (networks[name] for name in CLASSIFIER_GRAPHS)
         crop = manifest.classifier
-        self.classifier = Classifier(glance, closer, manifest.labels, crop.side, crop.margin)
+        self.classifier = Classifier(
+            glance, closer, manifest.labels, crop.side, crop.margin, manifest.kinds
+        )
 
     @classmethod
     def load(
@@ -75,13 +77,8 @@ class Pipeline:
 
         photo = read_photo(source, self.limits, name)
         found = search(self.detector, photo, profile, pixels, least)
-        kept = found[: OBJECT_CAPS[profile]]
-        verdicts = self.classifier.judge(photo, [detection.mask.box for detection in kept])
-        objects = [
-            WasteObject(v.label, v.confidence, v.needs_review, detection.score, detection.mask)
-            for detection, v in zip(kept, verdicts, strict=True)
-            if v.label in wanted and v.confidence >= min_confidence
-        ]
+        named = self.named(photo, found[: OBJECT_CAPS[profile]])
+        objects = [o for o in named if o.label in wanted and o.confidence >= min_confidence]
         truncated = len(found) >= OBJECT_CAPS[profile]
         return Result(
             photo.name,
@@ -94,6 +91,15 @@ class Pipeline:
             self.manifest.labels,
             _preview(source, photo),
         )
+
+    def named(self, photo: Photo, found: Sequence[Detection]) -> list[WasteObject]:
+        """The second stage. What it takes for no waste is left out."""
+        verdicts = self.classifier.judge(photo, [detection.mask.box for detection in found])
+        return [
+            WasteObject(v.label, v.confidence, v.needs_review, seen.score, seen.mask, v.kind)
+            for seen, v in zip(found, verdicts, strict=True)
+            if v.is_waste
+        ]
 
     def classify(self, source: ImageSource, *, name: str | None = None) -> Classification:
         """The label of a photo that shows one object."""

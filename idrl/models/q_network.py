@@ -1,110 +1,100 @@
 """The deep Q-learning network: two looks at a crop, each giving the value of every action."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
-import timm
 import torch
 from torch import Tensor, nn
 
-from idrl.core.decision import Rewards
-from idrl.models.pixels import standardise
+from idrl.models.encoders import CloserEncoder, GlanceEncoder
 
-GLANCE = "timm/mobilenetv3_large_100.ra_in1k"
-CLOSER = "timm/vit_small_patch14_dinov2.lvd142m"
-_STATE = 256
+STATE = 256
 
 
-class GlanceEncoder(nn.Module):
-    width = 960
+class Logits(NamedTuple):
+    """What a look makes of its crops, before calibration."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.network: Any = timm.create_model(f"hf-hub:{GLANCE}", pretrained=True, num_classes=0)
+    labels: Tensor
+    waste: Tensor
+    kinds: Tensor
+    """The last column stands for none of the kinds."""
 
-    def forward(self, crops: Tensor) -> Tensor:
-        features: Tensor = self.network.forward_features(standardise(crops)).mean((2, 3))
-        return features
-
-
-class CloserEncoder(nn.Module):
-    width = 768
-
-    def __init__(self, side: int) -> None:
-        super().__init__()
-        self.network: Any = timm.create_model(f"hf-hub:{CLOSER}", pretrained=True, img_size=side)
-
-    def forward(self, crops: Tensor) -> Tensor:
-        tokens = self.network.forward_features(standardise(crops))
-        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)
+    state: Tensor
 
 
 class QHead(nn.Module):
-    """Values the final actions as a belief about the label times the table of rewards.
+    """Values the final actions as a belief about the crop times the table of rewards.
 
     So the values stay within what the rewards allow, and the belief can be calibrated.
     """
 
     rewards: Tensor
     temperature: Tensor
+    kind_temperature: Tensor
+    waste_line: Tensor
+    """The slope and the intercept that calibrate the logit of being waste."""
 
-    def __init__(self, width: int, earlier: int, rewards: Tensor, dropout: float) -> None:
+    def __init__(
+        self, width: int, earlier: int, rewards: Tensor, kinds: int, dropout: float
+    ) -> None:
         super().__init__()
-        self.register_buffer("rewards", rewards)
+        self.register_buffer("rewards", rewards.clone())
         self.register_buffer("temperature", torch.tensor(1.0))
+        self.register_buffer("kind_temperature", torch.tensor(1.0))
+        self.register_buffer("waste_line", torch.tensor([1.0, 0.0]))
         self.state = nn.Sequential(
             nn.BatchNorm1d(width, affine=False),
             nn.Dropout(dropout),
-            nn.Linear(width, _STATE),
+            nn.Linear(width, STATE),
             nn.GELU(),
         )
-        self.logits = nn.Sequential(nn.Dropout(dropout), nn.Linear(_STATE + earlier, len(rewards)))
+        naming = nn.Linear(STATE + earlier, len(rewards) - 1)
+        naming.weight.data[:, STATE:] = 0
+        self.logits = nn.Sequential(nn.Dropout(dropout), naming)
+        self.waste, self.kinds = nn.Linear(STATE, 1), nn.Linear(width, kinds + 1)
+        self.waste.weight.data[:], self.waste.bias.data[:] = 0, 4
+
+    def raw(self, features: Tensor, earlier: Sequence[Tensor] = ()) -> Logits:
+        standard = self.state[:2](features)
+        state = self.state[2:](standard)
+        labels = self.logits(torch.cat([state, *earlier], 1))
+        return Logits(labels, self.waste(state), self.kinds(standard), state)
 
     def forward(self, features: Tensor, earlier: Sequence[Tensor] = ()) -> dict[str, Tensor]:
-        state = self.state(features)
-        belief = (self.logits(torch.cat([state, *earlier], 1)) / self.temperature).softmax(1)
-        return {"values": belief @ self.rewards, "probabilities": belief, "state": state}
+        """`probabilities` are the labels', given that the crop shows waste."""
+        logits = self.raw(features, earlier)
+        probabilities = (logits.labels / self.temperature).softmax(1)
+        waste = (logits.waste * self.waste_line[0] + self.waste_line[1]).sigmoid()
+        return {
+            "values": torch.cat([probabilities * waste, 1 - waste], 1) @ self.rewards,
+            "probabilities": probabilities,
+            "waste": waste,
+            "kinds": (logits.kinds / self.kind_temperature).softmax(1),
+            "state": logits.state,
+        }
 
 
 class QNetwork(nn.Module):
     """Everything that Q-learning trains. It takes the encoders' features."""
 
-    def __init__(self, labels: int, rewards: Rewards, dropout: float = 0) -> None:
+    def __init__(self, rewards: Tensor, kinds: int = 0, dropout: float = 0) -> None:
+        """`rewards` is a table as `Rewards.table` gives it."""
         super().__init__()
-        table = torch.tensor(rewards.table(labels), dtype=torch.float32)
-        self.first = QHead(GlanceEncoder.width, 0, table, dropout)
-        self.second = QHead(CloserEncoder.width, _STATE, table.clone(), dropout)
-        self.gain = nn.Sequential(nn.Linear(labels + 1, 16), nn.Tanh(), nn.Linear(16, 1))
+        self.labels = len(rewards) - 1
+        self.first = QHead(GlanceEncoder.width, 0, rewards, kinds, dropout)
+        self.second = QHead(CloserEncoder.width, STATE, rewards, kinds, dropout)
+        self.gain = nn.Sequential(nn.Linear(self.labels + 2, 16), nn.Tanh(), nn.Linear(16, 1))
 
     def glance(self, features: Tensor) -> dict[str, Tensor]:
         """`values` has a last column for *look closer*: the best value now, plus a learnt gain."""
         seen: dict[str, Tensor] = self.first(features)
-        belief, best = seen["probabilities"].detach(), seen["values"].detach().amax(1, keepdim=True)
-        gain = self.gain(torch.cat([belief, belief.amax(1, keepdim=True) * 4 - 3], 1))
-        return seen | {"values": torch.cat([seen["values"], best + gain], 1)}
+        belief, waste = seen["probabilities"].detach(), seen["waste"].detach()
+        doubts = belief, belief.amax(1, keepdim=True) * 4 - 3, 8 * waste * (1 - waste)
+        best = seen["values"].detach().amax(1, keepdim=True)
+        worth = best + self.gain(torch.cat(doubts, 1))
+        return seen | {"values": torch.cat([seen["values"], worth], 1)}
 
     def closer(self, features: Tensor, state: Tensor) -> dict[str, Tensor]:
-        seen = self.second(features, [state])
-        return {"values": seen["values"], "probabilities": seen["probabilities"]}
-
-
-class Glance(nn.Module):
-    """The cheap look, from (N, side, side, 3) uint8 crops."""
-
-    def __init__(self, q_network: QNetwork) -> None:
-        super().__init__()
-        self.encoder, self.q_network = GlanceEncoder(), q_network
-
-    def forward(self, crops: Tensor) -> dict[str, Tensor]:
-        return self.q_network.glance(self.encoder(crops))
-
-
-class Closer(nn.Module):
-    """The costly look, from the same crops and the glance's state."""
-
-    def __init__(self, q_network: QNetwork, side: int) -> None:
-        super().__init__()
-        self.encoder, self.q_network = CloserEncoder(side), q_network
-
-    def forward(self, crops: Tensor, state: Tensor) -> dict[str, Tensor]:
-        return self.q_network.closer(self.encoder(crops), state)
+        seen: dict[str, Tensor] = self.second(features, [state])
+        del seen["state"]
+        return seen

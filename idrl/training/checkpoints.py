@@ -10,6 +10,8 @@ from torch.optim import Optimizer
 
 from idrl.models.weights import load_tensors, save_tensors
 
+CHECKPOINT_SECONDS = 60
+
 
 @dataclass(frozen=True)
 class Checkpoint:

@@ -10,12 +10,12 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
-from idrl.io.datasets.samples import Sample
+from idrl.io.datasets.samples import Sample, write_split
 from idrl.io.files import sha256, write_json
 from idrl.io.runs import open_run
 from idrl.models.mask_rcnn import MaskRCNN
 from idrl.models.weights import halved, load_tensors, save_tensors
-from idrl.training.checkpoints import Checkpoint
+from idrl.training.checkpoints import CHECKPOINT_SECONDS, Checkpoint
 from idrl.training.detector_learner import DetectorData, Learner
 from idrl.training.imagenet import load_imagenet
 from idrl.training.settings import DetectorSettings
@@ -23,7 +23,6 @@ from idrl.training.settings import DetectorSettings
 log = logging.getLogger(__name__)
 
 WEIGHTS = "detector.safetensors"
-_CHECKPOINT_SECONDS = 60
 
 
 @dataclass
@@ -43,6 +42,7 @@ def train_detector(
     """`start` is a weights file or a timm model's name. Returns the best validation figures."""
     identity = settings.model_dump() | {"data": data.fingerprints(), "start": start_name(start)}
     with open_run(out, "detector", identity):
+        write_split(out, vars(data))
         resumed = (out / "checkpoint.safetensors").exists()
         model = MaskRCNN() if resumed else starting_model(start, data.train, settings.seed)
         learner = Learner(model, data, settings)
@@ -65,7 +65,7 @@ def train_detector(
                 due = done * settings.validations >= len(progress.validations) + 1
                 if due or done == 1:
                     _validate(learner, settings, progress, out)
-                if due or done == 1 or time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                if due or done == 1 or time.monotonic() - saved > CHECKPOINT_SECONDS:
                     checkpoint.save(asdict(progress))
                     saved = time.monotonic()
         return max(progress.validations, key=_merit)

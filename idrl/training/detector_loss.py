@@ -58,7 +58,7 @@ def assign_anchors(anchors: Tensor, objects: Tensor, owners: Tensor) -> tuple[Te
         torch.arange(_MOST_POSITIVES, device=cost.device) < wanted[:, None], torch.inf
     )
     places = places + owners[:, None] * len(anchors)
-    _, contests = places.unique(return_inverse=True)
+    _, contests = torch.unique(places, return_inverse=True)
     lowest = torch.full_like(cost.flatten(), torch.inf)
     lowest.scatter_reduce_(0, contests.flatten(), cost.flatten(), "amin")
     return places, cost.isfinite() & (cost == lowest[contests])

@@ -1,4 +1,4 @@
-"""Deep Q-learning (Mnih et al. 2015) on the two-step decision, and its calibration."""
+"""Deep Q-learning (Mnih et al. 2015) on the two-step decision."""
 
 import copy
 from collections.abc import Iterator
@@ -9,7 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from idrl.core.decision import Actions
-from idrl.models.q_network import QHead, QNetwork
+from idrl.inference.classifier import wants_closer_look
+from idrl.models.q_network import QNetwork
+from idrl.training.calibration import calibrate, fit_temperature
 from idrl.training.crop_features import CropFeatures
 from idrl.training.replay import ReplayBuffer
 from idrl.training.settings import ClassifierSettings
@@ -17,7 +19,6 @@ from idrl.training.settings import ClassifierSettings
 _EPISODES_PER_STEP = 64
 _EXPLORING_LOOKS = 0.8
 _DOUBT_STEPS = 500
-_LEAST_CALIBRATION_CROPS = 30
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def learn(
 ) -> Iterator[int]:
     """Trains in place, and yields after each step. `doubt_only` learns just when to look closer."""
     steps = _DOUBT_STEPS if doubt_only else settings.steps
-    actions = Actions(len(network.first.rewards))
+    actions = Actions(network.labels)
     target, replay_buffer = copy.deepcopy(network).eval(), ReplayBuffer(settings.replay_size)
     trained = network.gain if doubt_only else network
     rate = settings.learning_rate * (5 if doubt_only else 1)
@@ -51,10 +52,10 @@ def learn(
         # Play. Exploring favours the closer look: final actions teach the same, taken or not.
         met = torch.randint(len(crops), (_EPISODES_PER_STEP,))
         with torch.no_grad():
-            greedy = network.eval().glance(crops.glance[met])["values"].argmax(1)
+            greedy = wants_closer_look(network.eval().glance(crops.glance[met])["values"].numpy())
         exploring = torch.rand(len(met)) < epsilon(step / steps, settings.final_epsilon)
         by_chance = torch.rand(len(met)) < _EXPLORING_LOOKS
-        replay_buffer.add(met, torch.where(exploring, by_chance, greedy == actions.look_closer))
+        replay_buffer.add(met, torch.where(exploring, by_chance, torch.from_numpy(greedy)))
 
         # Replay. A label gives the reward of every final action; only the closer look bootstraps.
         met, looked = replay_buffer.sample(settings.batch_size)
@@ -67,7 +68,7 @@ def learn(
             with torch.no_grad():
                 state = target.glance(crops.glance[met[looked]])["state"]
                 later = target.closer(closer, state)["values"].amax(1)
-            worth = settings.rewards.look_closer + later
+            worth = later - settings.look_cost
             loss = loss + F.mse_loss(second["values"], rewards[looked])
             loss = loss + F.mse_loss(first["values"][looked, actions.look_closer], worth)
         network.zero_grad()
@@ -81,24 +82,40 @@ def learn(
 
 
 def learn_doubt(network: QNetwork, unseen: CropFeatures, settings: ClassifierSettings) -> None:
-    """Refit the temperatures and the worth of a closer look on crops that were not memorised."""
-    everything = torch.ones(len(unseen), dtype=torch.bool)
-    _calibrate(network, unseen, everything, everything)
+    """Refit the calibration and the worth of a closer look on crops that were not memorised."""
+    with torch.no_grad():
+        first = network.eval().first.raw(unseen.glance)
+        second = network.second.raw(unseen.closer, [first.state])
+    calibrate(network.first, first, unseen)
+    calibrate(network.second, second, unseen)
     for _ in learn(network, unseen, settings, doubt_only=True):
         pass
-    looks = _both_looks(network, unseen)[2]
-    _calibrate(network, unseen, ~looks, looks)
+    looks, waste = _both_looks(network, unseen)[2], unseen.labels < network.labels
+    for head, logits, ends in (network.first, first, ~looks), (network.second, second, looks):
+        fit_temperature(head.temperature, logits.labels[ends & waste], unseen.labels[ends & waste])
 
 
 def play(network: QNetwork, crops: CropFeatures, settings: ClassifierSettings) -> Outcome:
-    actions = Actions(len(network.first.rewards))
-    first, second, looks = _both_looks(network, crops)
-    values = second["values"].where(looks[:, None], first["values"][:, : actions.look_closer])
-    taken = values.argmax(1)
-    reward = network.first.rewards[crops.labels, taken] + looks * settings.rewards.look_closer
-    right = values[:, : actions.labels].argmax(1) == crops.labels
-    means = (reward, right, looks, taken == actions.unsure)
-    return Outcome(*(each.float().mean().item() for each in means))
+    return Outcome(*(each.float().mean().item() for each in episodes(network, crops, settings)))
+
+
+def episodes(
+    network: QNetwork,
+    crops: CropFeatures,
+    settings: ClassifierSettings,
+    looks: Tensor | None = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """An `Outcome`'s fields, crop by crop. `looks` overrules the choice to look closer."""
+    actions = Actions(network.labels)
+    first, second, wanted = _both_looks(network, crops)
+    looks = wanted if looks is None else looks
+    first["values"] = first["values"][:, : actions.look_closer]
+    last = {name: second[name].where(looks[:, None], first[name]) for name in second}
+    taken = last["values"].argmax(1)
+    reward = network.first.rewards[crops.labels, taken] - looks * settings.look_cost
+    named = taken.where(taken < actions.labels, last["probabilities"].argmax(1))
+    right = (named == crops.labels)[crops.labels < actions.labels]
+    return reward, right, looks, taken == actions.unsure
 
 
 @torch.no_grad()
@@ -106,19 +123,5 @@ def _both_looks(
     network: QNetwork, crops: CropFeatures
 ) -> tuple[dict[str, Tensor], dict[str, Tensor], Tensor]:
     first = network.eval().glance(crops.glance)
-    looks = first["values"].argmax(1) == Actions(len(network.first.rewards)).look_closer
-    return first, network.closer(crops.closer, first["state"]), looks
-
-
-def _calibrate(network: QNetwork, crops: CropFeatures, glanced: Tensor, looked: Tensor) -> None:
-    first, second, _ = _both_looks(network, crops)
-    _fit_temperature(network.first, first["probabilities"][glanced], crops.labels[glanced])
-    _fit_temperature(network.second, second["probabilities"][looked], crops.labels[looked])
-
-
-def _fit_temperature(head: QHead, probabilities: Tensor, labels: Tensor) -> None:
-    """Temperature scaling (Guo et al. 2017), by a search over one number."""
-    if len(labels) >= _LEAST_CALIBRATION_CROPS:
-        logits, factors = probabilities.clamp(min=1e-30).log(), torch.logspace(-0.3, 0.9, 97)
-        losses = torch.stack([F.cross_entropy(logits / factor, labels) for factor in factors])
-        head.temperature *= factors[losses.argmin()]
+    looks = wants_closer_look(first["values"].numpy())
+    return first, network.closer(crops.closer, first["state"]), torch.from_numpy(looks)

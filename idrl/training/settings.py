@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 from idrl.core.decision import Rewards
 from idrl.core.errors import ErrorCode, IdrlError
@@ -45,6 +53,13 @@ class ClassifierSettings(Settings):
     validations: PositiveInt = 1
     side: int = Field(168, ge=56, multiple_of=14)
     margin: float = Field(0.1, ge=0)
+    epochs: float = Field(3, ge=0)
+    tuning_batch_size: int = Field(16, ge=2)
+    glance_learning_rate: PositiveFloat = 1e-4
+    closer_learning_rate: PositiveFloat = 2e-5
+    frozen_blocks: int = Field(6, ge=0, le=12)
+    pasted_share: Share = 0.3
+    shrunk_share: Share = 0.4
     views: PositiveInt = 3
     batch_size: int = Field(128, ge=2)
     learning_rate: PositiveFloat = 1e-3
@@ -55,10 +70,11 @@ class ClassifierSettings(Settings):
     target_every: PositiveInt = 100
     unsure_reward: float = Field(0.4, gt=-1, lt=1)
     look_cost: float = Field(0.05, ge=0)
+    costs: dict[str, dict[str, NonNegativeFloat]] = {}
 
     @property
     def rewards(self) -> Rewards:
-        return Rewards(unsure=self.unsure_reward, look_closer=-self.look_cost)
+        return Rewards(self.unsure_reward, self.costs)
 
 
 def read_settings[T: Settings](kind: type[T], path: Path | None, table: str, **given: object) -> T:

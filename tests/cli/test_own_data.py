@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -20,8 +21,9 @@ learning_rate = 1e-4
 
 [classifier]
 steps = 150
-validations = 1
-side = 112
+epochs = 2
+views = 2
+side = 56
 """
 
 
@@ -38,28 +40,47 @@ def training(stage, data, work, name=None):
 
 @pytest.fixture(scope="module")
 def runs(idrl, toy_coco, work):
-    for stage in "detector", "classifier":
-        idrl(*training(stage, toy_coco, work))
-    return "--detector", work / "detector", "--classifier", work / "classifier"
+    idrl(*training("all", toy_coco, work, "model"))
+    return work / "model" / "runs"
 
 
-def test_the_exported_model_finds_and_names_the_users_objects(idrl, toy_coco, work, runs):
-    data = "--calibrate", toy_coco, "--tune", toy_coco
-    idrl("export", *runs, *data, "--out", work / "model")
+def test_the_exported_model_finds_and_names_the_users_objects(toy_coco, work, runs):
     for runtime in "openvino", "onnxruntime":
         result = Pipeline.load(work / "model", runtime=runtime).predict(toy_coco.parent / "5.jpg")
         assert [o.label for o in sorted(result.objects, key=lambda o: o.box)] == ["red", "blue"]
+        assert [o.kind for o in result.objects] == [None, None]
+    assert "Mask AP50, blue" in (work / "model" / "report.html").read_text()
+
+
+def test_two_models_are_compared_in_one_report(idrl, toy_coco, work, runs):
+    idrl("export", "--out", work / "shipped")
+    models = "--model", work / "model", "--model", work / "shipped"
+    own, shipped = json.loads(idrl("eval", toy_coco, *models, "--report", work / "a.html").stdout)
+    assert own["both_stages"]["right_label"] > 90 and shipped["both_stages"]["right_label"] is None
+    page = (work / "a.html").read_text()
+    assert f"<th>{own['model']}</th><th>{shipped['model']}</th>" in page and "<img" in page
 
 
 def test_a_killed_training_ends_as_an_unbroken_one(idrl, idrl_command, toy_coco, work, runs):
-    arguments = training("detector", toy_coco, work, "killed")
+    split = json.loads((runs / "detector" / "split.json").read_text())
+    document = json.loads(toy_coco.read_text())
+    for part in "train", "val":
+        names = {Path(path).name for path in split[part]}
+        images = [image for image in document["images"] if image["file_name"] in names]
+        ids = {image["id"] for image in images}
+        kept = [each for each in document["annotations"] if each["image_id"] in ids]
+        (work / f"{part}.json").write_text(
+            json.dumps(document | {"images": images, "annotations": kept})
+        )
+    arguments = training("detector", work / "train.json", work, "killed")
+    arguments += "--val", work / "val.json", "--images", toy_coco.parent
     with subprocess.Popen([*idrl_command, *arguments]) as process:
         while process.poll() is None and not (work / "killed" / "checkpoint.safetensors").exists():
             time.sleep(0.02)
         process.kill()
     assert "step 2:" not in (log := idrl(*arguments).stderr) and "step 6:" in log
     for name in "validations.json", "detector.safetensors":
-        assert (work / "killed" / name).read_bytes() == (work / "detector" / name).read_bytes()
+        assert (work / "killed" / name).read_bytes() == (runs / "detector" / name).read_bytes()
     assert "another seed" in idrl(*arguments, "--seed", 1, status=1).stderr
 
 

@@ -32,3 +32,20 @@ def test_only_crops_that_ask_for_it_get_the_closer_look():
         ("b", 0.8, False, True),
         ("b", 0.6, True, False),
     ]
+
+
+def test_no_waste_needs_review_and_only_a_sure_kind_is_given():
+    def glance(crops):
+        values = [[0.8, -0.8, 0.4, -1, 0], [0.8, -0.8, 0.4, -1, 0], [-1, -0.9, 0.4, 0.9, 0]]
+        kinds = [[0.9, 0.1], [0.6, 0.4], [0.9, 0.1]]
+        beliefs = [[0.9, 0.1], [0.9, 0.1], [0.3, 0.7]]
+        seen = {"values": values, "kinds": kinds, "probabilities": beliefs}
+        return {name: np.array(rows) for name, rows in seen.items()}
+
+    photo = read_photo(Image.new("RGB", (9, 9)))
+    verdicts = Classifier(glance, None, ["a", "b"], 8, 0, ["can"]).judge(photo, [photo.box] * 3)
+    assert [(v.label, v.kind, v.is_waste, v.needs_review) for v in verdicts] == [
+        ("a", "can", True, False),
+        ("a", None, True, False),
+        ("b", None, False, True),
+    ]

@@ -1,14 +1,15 @@
 """The shipped model on a few real validation photos: a guard against a broken path."""
 
 from idrl.core.options import Options
-from idrl.evaluation.scoring import score_classifier, score_detector
+from idrl.evaluation.scoring import score, score_classifier
 from idrl.io.datasets.formats import Reader
 from idrl.io.tables import read_table
 
 
 def test_street_litter_is_outlined(pipeline, shared):
     samples = Reader().read([shared / "taco" / "val.json"])[::3]
-    assert score_detector(pipeline, samples, Options())["mask"]["ap50"] > 35
+    figures = score(pipeline, samples, Options(), "detector").figures
+    assert figures["detector"]["mask"]["ap50"] > 35
 
 
 def test_single_objects_are_named(pipeline, shared, tmp_path):

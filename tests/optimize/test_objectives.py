@@ -50,9 +50,9 @@ def test_the_latency_budget_screens_by_the_served_detectors_time(detector, pipel
 
 def test_classifier_trials_share_the_frozen_features(samples, monkeypatch):
     monkeypatch.setattr(q_learning, "_DOUBT_STEPS", 5)
-    monkeypatch.setattr(classifier, "encode_crops", encode := Mock(wraps=classifier.encode_crops))
+    monkeypatch.setattr(classifier, "encode_views", encode := Mock(wraps=classifier.encode_views))
     data = ClassifierData(samples[:8], samples[8:10], samples[10:])
     base = ClassifierSettings(side=56, views=1, batch_size=16)
     run = classifier.ClassifierObjective(base, Effort(60, 8, 2), data).start(0, threads=1)
     learnt, idle = (run(Trial(0, 0, {"learning_rate": rate})).value for rate in (3e-3, 1e-9))
-    assert learnt > idle and encode.call_count == 3
+    assert learnt > idle and encode.call_count == 1

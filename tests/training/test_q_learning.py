@@ -1,13 +1,16 @@
 import pytest
 import torch
 
+from idrl.core.decision import NOT_WASTE, Rewards
+from idrl.models.q_network import QNetwork
 from idrl.training.classifier import fit_q_network
-from idrl.training.crop_features import CropFeatures
+from idrl.training.crop_features import UNKNOWN, CropFeatures
 from idrl.training.q_learning import epsilon, play
 from idrl.training.replay import ReplayBuffer
 from idrl.training.settings import ClassifierSettings
 
 SETTINGS = ClassifierSettings(steps=300, validations=1, target_every=20)
+COUNTS = {"a": 100, "b": 100, "c": 100}
 
 
 def crops(glance_sees, closer_sees, seed):
@@ -17,7 +20,13 @@ def crops(glance_sees, closer_sees, seed):
     looks = [torch.randn(300, width, generator=generator) for width in (960, 768)]
     for features, sees in zip(looks, (glance_sees, closer_sees), strict=True):
         features[:, :300] += sees * torch.eye(3)[labels].repeat(1, 100)
-    return CropFeatures(*looks, labels)
+    return CropFeatures(*looks, labels, torch.full_like(labels, UNKNOWN))
+
+
+def fitted(counts, train, val, tune):
+    torch.manual_seed(0)
+    start = QNetwork(torch.tensor(Rewards().table(counts)), dropout=SETTINGS.dropout)
+    return fit_q_network(start, train, val, tune, SETTINGS)
 
 
 @pytest.mark.parametrize(
@@ -28,10 +37,25 @@ def test_the_agent_pays_to_look_or_gives_up_only_when_that_earns_more(
     glance_sees, closer_sees, looks, unsure
 ):
     train, val, tune, test = (crops(glance_sees, closer_sees, seed) for seed in range(4))
-    outcome = play(fit_q_network(train, val, tune, 3, SETTINGS), test, SETTINGS)
+    outcome = play(fitted(COUNTS, train, val, tune), test, SETTINGS)
     assert outcome.looked_closer == pytest.approx(looks, abs=0.1)
     assert outcome.unsure == pytest.approx(unsure, abs=0.1)
     assert outcome.top1 > 0.95 or unsure
+
+
+def test_the_agent_learns_to_reject_what_is_no_waste():
+    train, val, tune, test = (crops(True, True, seed) for seed in range(4))
+    network = fitted({"a": 100, "b": 100}, train, val, tune)  # so the third label is no waste
+    taken = network.glance(test.glance)["values"][:, :-1].argmax(1)
+    assert ((taken == 3) == (test.labels == 2)).float().mean() > 0.95
+
+
+def test_rewards_favour_a_rare_label_and_follow_the_costs():
+    costs = {"glass": {"paper": 3}, NOT_WASTE: {"glass": 0.5}}
+    glass, paper, ground = Rewards(0.4, costs).table({"glass": 10, "paper": 40})
+    assert glass == pytest.approx([5 / 3 * reward for reward in (1, -3, 0.4, -1)])
+    assert paper == pytest.approx([5 / 6 * reward for reward in (-1, 1, 0.4, -1)])
+    assert ground == [-0.5, -1, 0.4, 1]
 
 
 def test_epsilon_falls_for_half_the_run_and_then_stays():

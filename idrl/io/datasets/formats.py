@@ -23,12 +23,12 @@ class Reader:
     """The folder that file names start from, where it is not a usual one."""
 
     label_map: Path | None = None
-    """A table of `category,material`. An empty material stands for one that is not known."""
+    """A table of `category,material`, and perhaps `kind`. An empty material is not known."""
 
     def read(self, paths: Iterable[Path], split: str = "train") -> list[Sample]:
         """The photos of all `paths`. `split` says which part of a YOLO folder is meant."""
         rows = read_table(self.label_map, ("category", "material")) if self.label_map else []
-        labels = {row["category"]: row["material"] or None for row in rows}
+        labels = {row["category"]: (row["material"] or None, row.get("kind")) for row in rows}
         samples = list[Sample]()
         for path in paths:
             if not path.exists():

@@ -10,7 +10,7 @@ from idrl.core.arrays import Box, Size
 from idrl.core.boxes import clip_box
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.masks import Mask
-from idrl.io.files import sha256
+from idrl.io.files import sha256, write_json
 from idrl.io.photos import Photo, read_photo
 
 
@@ -28,6 +28,9 @@ class Instance:
     crowd: bool = False
     area: float | None = None
     """As a COCO file states it; COCO's size classes go by this."""
+
+    kind: str | None = None
+    """Such as "bottle". Empty where it is none of the data's kinds, and None where not known."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,12 @@ class Dataset:
     samples: Sequence[Sample]
     repairs: Counter[str] = field(default_factory=Counter)
 
-    def relabelled(self, labels: Mapping[str, str | None]) -> Dataset:
-        """Rename the labels that `labels` lists."""
+    def relabelled(self, labels: Mapping[str, tuple[str | None, str | None]]) -> Dataset:
+        """Give each label that `labels` lists its new name and its kind."""
 
         def rename(instance: Instance) -> Instance:
-            return replace(instance, label=labels.get(instance.label or "", instance.label))
+            label, kind = labels.get(instance.label or "", (instance.label, instance.kind))
+            return replace(instance, label=label, kind=kind)
 
         samples = [replace(s, instances=tuple(map(rename, s.instances))) for s in self.samples]
         return replace(self, samples=samples)
@@ -93,6 +97,12 @@ def repaired_box(box: Box, size: Size, repairs: Counter[str]) -> Box | None:
     if any(abs(before - after) > 0.5 for before, after in zip(box, clipped, strict=True)):
         repairs["boxes clipped to the photo"] += 1
     return clipped
+
+
+def write_split(folder: Path, parts: Mapping[str, Sequence[Sample]]) -> None:
+    """Records which photos a run trains on, and which it has set aside."""
+    names = {name: [str(sample.path) for sample in part] for name, part in parts.items()}
+    write_json(folder / "split.json", names)
 
 
 def fingerprint(samples: Iterable[Sample]) -> str:

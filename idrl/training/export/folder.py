@@ -28,8 +28,9 @@ from idrl.inference.model_folder import (
 from idrl.inference.pipeline import Pipeline
 from idrl.io.datasets.samples import Sample
 from idrl.io.files import sha256, write_json
+from idrl.models import dqln
 from idrl.models.weights import load_tensors
-from idrl.training import classifier, detector
+from idrl.training import detector
 from idrl.training.export.graphs import serialise
 from idrl.training.export.stages import classifier_graphs, detector_graphs
 
@@ -80,7 +81,7 @@ def export(job: Export, out: Path) -> Manifest:
 
 def _write_model(job: Export, draft: Path) -> Manifest:
     found = Path(shutil.copy(weights_file(job.detector, detector.WEIGHTS), draft))
-    named = Path(shutil.copy(weights_file(job.classifier, classifier.WEIGHTS), draft))
+    named = Path(shutil.copy(weights_file(job.classifier, dqln.WEIGHTS), draft))
     pixels, crop = load_tensors(found)[1]["pixels"], load_tensors(named)[1]
     finder, namer = as_model_folder(job.detector), as_model_folder(job.classifier)
     has_detector = _copy_graphs(finder, DETECTOR_GRAPHS, job.precision, draft)
@@ -103,6 +104,7 @@ def _write_model(job: Export, draft: Path) -> Manifest:
         format=FORMAT,
         name=job.name,
         labels=crop["labels"],
+        kinds=crop.get("kinds", []),
         precision=job.precision,
         detector=DetectorFacts(pixels=pixels, min_detection=threshold),
         classifier=ClassifierFacts(side=crop["side"], margin=crop["margin"]),

@@ -14,9 +14,8 @@ from idrl.inference.crops import cut_crops
 from idrl.inference.detector import padded, working_size
 from idrl.io.datasets.samples import Sample
 from idrl.io.photos import read_photo
-from idrl.models.q_network import Closer, Glance
+from idrl.models.dqln import Closer, Dqln, Glance
 from idrl.models.torch_network import TorchNetwork
-from idrl.training.classifier import load_classifier
 from idrl.training.detector import load_detector
 from idrl.training.export.editing import scope_of
 from idrl.training.export.fp16 import halve
@@ -59,11 +58,11 @@ def classifier_graphs(
 ) -> dict[str, ir.Model]:
     """The glance only stores its weights in int8: MobileNetV3 is no faster computing in it."""
     log.info("exporting the classifier")
-    trained = load_classifier(weights)
-    first, crop = Glance(trained.network), np.zeros((1, trained.side, trained.side, 3), np.uint8)
+    trained = Dqln.load(weights)
+    first, crop = Glance(trained), np.zeros((1, trained.side, trained.side, 3), np.uint8)
     state = TorchNetwork(first)(crops=crop)["state"]
     glance = to_onnx(first, {"crops": crop})
-    closer = to_onnx(Closer(trained.network, trained.side), {"crops": crop, "state": state})
+    closer = to_onnx(Closer(trained), {"crops": crop, "state": state})
     if precision == "int8":
         crops = batched(_crops(samples, trained.side, trained.margin), 8, strict=False)
         batches = ({"crops": np.stack(each), "state": state.repeat(len(each), 0)} for each in crops)
