@@ -22,7 +22,7 @@ class Keys:
     """Knows each key by its place in the list, from 1, so that nothing else need hold one."""
 
     def __init__(self, settings: Settings) -> None:
-        self._digests = [_digest(key) for key in settings.keys]
+        self._digests = [digest(key) for key in settings.keys]
         self._rate = limits.parse(settings.rate_limit)
         self._limiter = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
 
@@ -30,8 +30,8 @@ class Keys:
         """None for a stranger. A server without keys knows everyone as 0."""
         if not self._digests:
             return 0
-        sent = _digest(key or "")
-        matches = [hmac.compare_digest(sent, digest) for digest in self._digests]
+        sent = digest(key or "")
+        matches = [hmac.compare_digest(sent, known) for known in self._digests]
         return matches.index(True) + 1 if any(matches) else None
 
     def charge(self, number: int) -> None:
@@ -41,7 +41,7 @@ class Keys:
             raise RateLimited(f"this key is limited to {self._rate}", max(math.ceil(wait), 1))
 
 
-def _digest(key: str) -> bytes:
+def digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="surrogateescape")).digest()  # equal lengths
 
 

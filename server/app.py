@@ -14,9 +14,11 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from idrl.inference.pipeline import Pipeline
+from idrl.inference.sentences import load_lookup
+from idrl.io.feedback import FeedbackStore
 
-from . import kserve, roboflow, routes
-from .access import Guard, Keys
+from . import bins, feedback, kserve, roboflow, routes
+from .access import Guard, Keys, digest
 from .failures import answer_failures
 from .openapi import add_documents
 from .pacing import Pacing
@@ -60,9 +62,13 @@ def create_app(pipeline: Pipeline, settings: Settings | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service, app.state.keys = service, keys
+    app.state.lookup = app.state.feedback = None
+    if pipeline.scheme and pipeline.scheme.items:
+        app.state.lookup = load_lookup(pipeline.scheme)
+        app.state.lookup.warm_up()
     answer_failures(app)
     described_key = [Depends(HTTPBearer(auto_error=False))] if settings.keys else []
-    for router in routes.router, kserve.router, roboflow.router:
+    for router in routes.router, bins.router, kserve.router, roboflow.router:
         app.include_router(router, dependencies=described_key)
     app.include_router(routes.probes)
     app.include_router(kserve.probes)
@@ -70,7 +76,21 @@ def create_app(pipeline: Pipeline, settings: Settings | None = None) -> FastAPI:
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
-        return FileResponse(_PAGE / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
+        return _page("index.html")
+
+    if settings.feedback:
+        app.state.feedback = FeedbackStore(settings.feedback, settings.feedback_limit)
+        app.state.feedback.create()
+        app.state.review_digest = digest(settings.review_key)
+        app.include_router(feedback.router)
+
+        @app.get("/review", include_in_schema=False)
+        async def review() -> FileResponse:
+            return _page("review.html")
 
     add_documents(app)
     return app
+
+
+def _page(name: str) -> FileResponse:
+    return FileResponse(_PAGE / name, headers={"Content-Security-Policy": _PAGE_POLICY})

@@ -40,15 +40,15 @@ class Job:
 
     def detect[T](self, upload: Upload, options: Options, write: Callable[[Result], T]) -> T:
         """`write` runs once the photo is freed, but in its room: polygons take as much memory."""
-        with self._room_for(upload) as read:
+        with self.room_for(upload) as read:
             return write(self._predict(read(), options))
 
     def overlay(self, upload: Upload, options: Options) -> bytes:
-        with self._room_for(upload) as read:
+        with self.room_for(upload) as read:
             return overlay_jpeg(photo := read(), self._predict(photo, options).objects)
 
     def classify(self, upload: Upload) -> Classification:
-        with self._room_for(upload) as read:
+        with self.room_for(upload) as read:
             answer = self._watched().classify(read())
         self._metrics.count_photo([answer])
         return answer
@@ -60,7 +60,7 @@ class Job:
         return result
 
     @contextmanager
-    def _room_for(self, upload: Upload) -> Iterator[Callable[[], Photo]]:
+    def room_for(self, upload: Upload) -> Iterator[Callable[[], Photo]]:
         """Waits until the pixels that the header states fit, and gives what decodes them."""
         content, limits = upload.content(), self._pipeline.limits
         if isinstance(content, bytes):
@@ -76,7 +76,7 @@ class Job:
     def _watched(self) -> Pipeline:
         plain = self._pipeline
         networks = {name: partial(self._call, name, each) for name, each in plain.networks.items()}
-        return Pipeline(plain.manifest, networks, plain.limits)
+        return Pipeline(plain.manifest, networks, plain.limits, plain.scheme)
 
     def _call(self, name: str, network: Network, /, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         self._step("pixels")

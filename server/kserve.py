@@ -31,6 +31,7 @@ _OUTPUTS: dict[str, tuple[str, list[int]]] = {
     "confidence": ("FP32", []),
     "needs_review": ("BOOL", []),
     "kind": ("BYTES", []),
+    "bin": ("BYTES", []),
     "detection_confidence": ("FP32", []),
     "box": ("FP32", [4]),
     "area": ("INT64", []),
@@ -230,11 +231,11 @@ def _write_outputs(asked: InferenceRequest, result: ResultJson) -> Response:
     binaries: list[bytes] = []
     for output in asked.outputs or [RequestedOutput(name=name) for name in _OUTPUTS]:
         datatype, row = _OUTPUTS[name := output.name]
-        values = [found[name] for found in objects]
+        values = [found.get(name) for found in objects]
         if name == "mask":
             values = [to_json(mask).decode() for mask in values]
-        elif name == "kind":
-            values = [kind or "" for kind in values]
+        elif datatype == "BYTES":
+            values = [text or "" for text in values]
         elif row:
             values = [number for each in values for number in each]
         tensor: Tensor = {"name": name, "datatype": datatype, "shape": [len(objects), *row]}

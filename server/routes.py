@@ -62,13 +62,13 @@ class Readiness(TypedDict):
 
 router = APIRouter(tags=["idrl"], responses=failures(Failure))
 probes = APIRouter(tags=["Probes"], responses=failures(Failure))
-_ONE_PHOTO = request_body(OnePhoto, files=BINARY, raw=BINARY)
+ONE_PHOTO = request_body(OnePhoto, files=BINARY, raw=BINARY)
 
 
 @router.post(
     "/v1/detect",
     dependencies=[ADMITTED],
-    openapi_extra=_ONE_PHOTO,
+    openapi_extra=ONE_PHOTO,
     response_model=ResultJson,
     responses={200: {"content": {"image/jpeg": {"schema": BINARY}}}},
 )
@@ -117,7 +117,7 @@ async def detect_batch(
 @router.post(
     "/v1/classify",
     dependencies=[ADMITTED],
-    openapi_extra=_ONE_PHOTO,
+    openapi_extra=ONE_PHOTO,
     response_model=ClassificationJson,
 )
 async def classify(request: Request, service: Serving) -> Response:

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from limits import parse
@@ -12,6 +13,7 @@ from idrl.core.errors import ErrorCode, IdrlError
 from idrl.inference.cores import usable_cores
 
 KEYS_VARIABLE = "IDRL_API_KEYS"
+REVIEW_VARIABLE = "IDRL_REVIEW_KEY"
 
 
 def _keys_from_environment() -> list[str]:
@@ -24,7 +26,7 @@ def _keys_from_environment() -> list[str]:
 
 @dataclass(frozen=True)
 class Settings:
-    """Each but `keys` is the option of `idrl serve` with the same name."""
+    """Each but the keys is the option of `idrl serve` with the same name."""
 
     keys: Sequence[str] = field(default_factory=_keys_from_environment, repr=False)
     public: bool = False
@@ -35,12 +37,20 @@ class Settings:
     queue: int = 32
     deadline: float = 60
     stuck_after: float = 60
+    feedback: Path | None = None
+    feedback_limit: int = 10_000
+    review_key: str = field(default_factory=lambda: os.environ.get(REVIEW_VARIABLE, ""), repr=False)
 
     def __post_init__(self) -> None:
         _require(self.streams >= 1, "--streams must be 1 or more")
         _require(self.queue >= 0, "--queue must be 0 or more")
         _require(0 < self.deadline < math.inf, "--deadline must be above 0 and finite")
         _require(self.stuck_after > 0, "--stuck-after must be above 0")
+        _require(self.feedback_limit >= 1, "--feedback-limit must be 1 or more")
+        _require(
+            not self.feedback or (len(self.review_key) >= 16 and self.review_key not in self.keys),
+            f"--feedback needs {REVIEW_VARIABLE}: 16 characters or more, and not an API key",
+        )
         try:
             allowed = parse(self.rate_limit).amount
         except ValueError:

@@ -66,6 +66,12 @@ def add_label_arguments(parser: argparse.ArgumentParser) -> None:
     add("--labels", action="append", metavar="A,B", help="keep only objects with these labels")
 
 
+def add_scheme_argument(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    meaning = "the bins: recycling, four-bins, a TOML file or an item,bin CSV"
+    meaning += f" (default: {default})" if default else ""
+    parser.add_argument("--scheme", default=default, metavar="FILE", help=meaning)
+
+
 def add_ignore_argument(parser: argparse.ArgumentParser) -> None:
     meaning = "leave out objects in this picture's white part"
     parser.add_argument("--ignore", type=Path, metavar="MASK.png", help=meaning)
@@ -84,7 +90,8 @@ def load_pipeline(options: argparse.Namespace) -> Pipeline:
 
     Image.MAX_IMAGE_PIXELS = None  # the process is ours, and --max-megapixels is its one limit
     limits = Limits(options.max_megapixels, options.max_mebibytes)
-    return Pipeline.load(options.model, runtime=options.runtime, limits=limits)
+    scheme = getattr(options, "scheme", None)
+    return Pipeline.load(options.model, runtime=options.runtime, limits=limits, scheme=scheme)
 
 
 def data_reader(options: argparse.Namespace) -> Reader:

@@ -2,13 +2,21 @@
 
 from argparse import Namespace
 
-from idrl.cli.arguments import Commands, Status, add_command, add_model_arguments, load_pipeline
+from idrl.cli.arguments import (
+    Commands,
+    Status,
+    add_command,
+    add_model_arguments,
+    add_scheme_argument,
+    load_pipeline,
+)
 
 
 def add_to(commands: Commands) -> None:
     summary = "Name the material in photos of one object each."
     parser = add_command(commands, "classify", run, summary, "idrl classify bottle.jpg")
     parser.add_argument("paths", nargs="+", metavar="PATH", help="photos or folders")
+    add_scheme_argument(parser)
     add_model_arguments(parser)
 
 

@@ -2,13 +2,10 @@
 
 import json
 import logging
-import signal
 from argparse import Namespace
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
-from threading import Event
 
 from idrl.cli.arguments import (
     Commands,
@@ -18,8 +15,10 @@ from idrl.cli.arguments import (
     add_ignore_argument,
     add_label_arguments,
     add_model_arguments,
+    add_scheme_argument,
     load_pipeline,
 )
+from idrl.cli.signals import stop_signals
 from idrl.core.options import Options
 
 log = logging.getLogger(__name__)
@@ -40,6 +39,7 @@ def add_to(commands: Commands) -> None:
     parser.set_defaults(profile="fast")
     add_label_arguments(parser)
     add_ignore_argument(parser)
+    add_scheme_argument(parser)
     add_model_arguments(parser)
 
 
@@ -65,7 +65,7 @@ def run(options: Namespace) -> Status:
     for task in compiling:
         task.result()
     belt = Belt(pipeline, cascade, line, asked, ignored, options.rate, options.interval)
-    with _stop_signals() as stop, closing(belt.count(video, options.annotated, stop)) as lines:
+    with stop_signals() as stop, closing(belt.count(video, options.annotated, stop)) as lines:
         for event in lines:
             print(json.dumps(event), flush=True)
         if video.live:
@@ -75,16 +75,3 @@ def run(options: Namespace) -> Status:
     if video.damaged:
         log.warning("idrl: %s is damaged or cut short; the rest was counted", video.name)
     return Status.SOME_FAILED if video.damaged else Status.DONE
-
-
-@contextmanager
-def _stop_signals() -> Iterator[Event]:
-    """Ctrl-C and SIGTERM are how a live count ends, so they must leave time for the totals."""
-    stop = Event()
-    names = signal.SIGINT, signal.SIGTERM
-    before = {name: signal.signal(name, lambda *_: stop.set()) for name in names}
-    try:
-        yield stop
-    finally:
-        for name, handler in before.items():
-            signal.signal(name, handler)

@@ -15,6 +15,8 @@ _COMMANDS = (
     "classify",
     "report",
     "count",
+    "which",
+    "watch",
     "serve",
     "train",
     "label",

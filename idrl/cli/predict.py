@@ -14,6 +14,7 @@ from idrl.cli.arguments import (
     add_ignore_argument,
     add_label_arguments,
     add_model_arguments,
+    add_scheme_argument,
     load_pipeline,
 )
 from idrl.core.errors import ErrorCode, IdrlError
@@ -33,6 +34,7 @@ def add_to(commands: Commands) -> None:
     add("--out", type=Path, metavar="DIR", help="write the lines here; the same command resumes")
     add("--metadata", type=Path, metavar="CSV", help="columns file, time, latitude, longitude")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
+    add_scheme_argument(parser)
     add_model_arguments(parser)
 
 

@@ -3,8 +3,15 @@
 from argparse import SUPPRESS, Namespace
 from dataclasses import fields
 from importlib import import_module
+from pathlib import Path
 
-from idrl.cli.arguments import Commands, add_command, add_model_arguments, load_pipeline
+from idrl.cli.arguments import (
+    Commands,
+    add_command,
+    add_model_arguments,
+    add_scheme_argument,
+    load_pipeline,
+)
 
 
 def add_to(commands: Commands) -> None:
@@ -25,6 +32,12 @@ def add_to(commands: Commands) -> None:
     add("--queue", type=int, metavar="N", help="requests that may wait (default: 32)")
     add("--deadline", type=float, metavar="S", help="seconds for a request (default: 60)")
     add("--stuck-after", type=float, metavar="S", help="seconds for one step of it (default: 60)")
+
+    review = "Reviewing them takes the key in IDRL_REVIEW_KEY."
+    add = parser.add_argument_group("corrections", review, argument_default=SUPPRESS).add_argument
+    add("--feedback", type=Path, metavar="FILE", help="keep corrections in this SQLite file")
+    add("--feedback-limit", type=int, metavar="N", help="the most it holds (default: 10000)")
+    add_scheme_argument(parser)
     add_model_arguments(parser)
 
 

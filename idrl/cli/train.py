@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from idrl.cli.arguments import Commands, add_command, add_data_arguments, data_reader
+from idrl.core.errors import ErrorCode, IdrlError
 
 if TYPE_CHECKING:
     from idrl.training.settings import ClassifierSettings, DetectorSettings
@@ -39,6 +40,8 @@ def add_to(commands: Commands) -> None:
     start = classifier.add_mutually_exclusive_group()
     _add_start_folder(start)
     start.add_argument("--public", action="store_true", help="start from the public encoders")
+    meaning = "a server's store of corrections, to replay among DATA"
+    classifier.add_argument("--feedback", type=Path, metavar="FILE", help=meaning)
     meaning = "the run or model whose false alarms it learns (default: the shipped)"
     classifier.add_argument("--detector", type=Path, metavar="DIR", help=meaning)
 
@@ -115,17 +118,26 @@ def run_detector(options: Namespace) -> None:
 def run_classifier(options: Namespace) -> None:
     from idrl.inference.model_folder import weights_file
     from idrl.io.datasets.formats import hold_out
+    from idrl.io.feedback import FeedbackStore
     from idrl.models.dqln import WEIGHTS
     from idrl.training.classifier import ClassifierData, train_classifier
+    from idrl.training.corrections import train_on_corrections
     from idrl.training.mining import finder
 
     settings = _classifier_settings(options, options.steps)
     start = None if options.public else weights_file(options.start, WEIGHTS)
+    if options.feedback and options.public:
+        raise IdrlError(ErrorCode.BAD_OPTION, "--feedback goes on from a model, so not --public")
+    corrections = options.feedback and FeedbackStore(options.feedback).read("accepted")
     find, reader = finder(options.detector), data_reader(options)
     train, val = reader.read_train_and_val(options.data, options.val, settings.seed)
     if not (tune := reader.read(options.tune, "val")):
         train, tune = hold_out(train, 1 / 8, settings.seed)
-    outcome = train_classifier(ClassifierData(train, val, tune), start, settings, options.out, find)
+    data = ClassifierData(train, val, tune)
+    if start and options.feedback:
+        outcome = train_on_corrections([*corrections.values()], data, start, settings, options.out)
+    else:
+        outcome = train_classifier(data, start, settings, options.out, find)
     print(json.dumps(asdict(outcome)))
 
 

@@ -30,6 +30,7 @@ class ErrorCode(StrEnum):
     UNAUTHORIZED = "unauthorized", HTTPStatus.UNAUTHORIZED
     FORBIDDEN = "forbidden", HTTPStatus.FORBIDDEN
     SLOW_UPLOAD = "slow_upload", HTTPStatus.REQUEST_TIMEOUT
+    STORE_FULL = "store_full", HTTPStatus.INSUFFICIENT_STORAGE
     RATE_LIMITED = "rate_limited", HTTPStatus.TOO_MANY_REQUESTS
     OVERLOADED = "overloaded", HTTPStatus.SERVICE_UNAVAILABLE
     TIMED_OUT = "timed_out", HTTPStatus.GATEWAY_TIMEOUT

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 import numpy as np
 
@@ -17,11 +17,16 @@ if TYPE_CHECKING:
     import supervision
 
 
+class _Binned(TypedDict):
+    bin: NotRequired[str]
+
+
 class ObjectJson(TypedDict):
     label: str
     confidence: float
     needs_review: bool
     kind: str | None
+    bin: NotRequired[str]
     detection_confidence: float
     box: list[float]
     area: int
@@ -45,6 +50,7 @@ class ClassificationJson(TypedDict):
     confidence: float
     needs_review: bool
     kind: str | None
+    bin: NotRequired[str]
     scores: dict[str, float]
 
 
@@ -74,6 +80,8 @@ class WasteObject:
     detection_confidence: float
     mask: Mask
     kind: str | None = None
+    bin: str | None = None
+    """Given with a scheme."""
 
     @property
     def box(self) -> Box:
@@ -92,6 +100,7 @@ class WasteObject:
             "confidence": round(self.confidence, 4),
             "needs_review": self.needs_review,
             "kind": self.kind,
+            **_binned(self.bin),
             "detection_confidence": round(self.detection_confidence, 4),
             "box": [float(edge) for edge in self.box],
             "area": self.area,
@@ -147,6 +156,8 @@ class Result:
                 "class_name": np.array([found.label for found in objects], str),
                 "class_confidence": np.array([found.confidence for found in objects], np.float32),
                 "needs_review": np.array([found.needs_review for found in objects], bool),
+                "kind": np.array([found.kind or "" for found in objects], str),
+                "bin": np.array([found.bin or "" for found in objects], str),
             },
         )
 
@@ -162,6 +173,7 @@ class Classification(Verdict):
 
     source: str | None
     model: str
+    bin: str | None = None
 
     def to_dict(self) -> ClassificationJson:
         return {
@@ -171,5 +183,10 @@ class Classification(Verdict):
             "confidence": round(self.confidence, 4),
             "needs_review": self.needs_review,
             "kind": self.kind,
+            **_binned(self.bin),
             "scores": {label: round(score, 4) for label, score in self.scores.items()},
         }
+
+
+def _binned(name: str | None) -> _Binned:
+    return {} if name is None else {"bin": name}

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, mode
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -15,7 +15,6 @@ from idrl.core.options import Runtime, require_choice
 from idrl.core.result import Verdict
 from idrl.inference.classifier import Classifier
 from idrl.inference.pipeline import Pipeline
-from idrl.inference.runtimes import CompiledNetwork
 from idrl.io.files import reading
 from idrl.io.photos import Photo
 
@@ -42,6 +41,8 @@ class Naming:
     """The product along the path."""
 
     needs_review: bool
+    kind: str | None = None
+    """As most views give it."""
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,7 @@ class Cascade:
 
     def warm_up(self) -> None:
         for classifier in self.classifier, *self.refiners.values():
-            for network in classifier.glance, classifier.closer:
-                if isinstance(network, CompiledNetwork):
-                    network.warm_up()
+            classifier.warm_up()
 
     def least_detection(self, general: float) -> float:
         """What an object must score to have a chance under some label."""
@@ -112,6 +111,7 @@ class Cascade:
                 (*naming.path, label),
                 naming.confidence * confidence,
                 naming.needs_review or doubted,
+                naming.kind or mode(verdict.kind for verdict in verdicts),
             )
             rule = self.rules.get(label, Rule())
             min_detection = min_detection if rule.min_detection is None else rule.min_detection

@@ -10,6 +10,7 @@ from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.result import Verdict
 from idrl.inference.crops import cut_crops
 from idrl.inference.network import Network
+from idrl.inference.runtimes import CompiledNetwork
 from idrl.io.photos import Photo
 
 _BATCH = 32
@@ -24,6 +25,11 @@ class Classifier:
     side: int
     margin: float
     kinds: Sequence[str] = ()
+
+    def warm_up(self) -> None:
+        for network in self.glance, self.closer:
+            if isinstance(network, CompiledNetwork):
+                network.warm_up()
 
     def judge(self, photo: Photo, boxes: Sequence[Box]) -> list[Verdict]:
         return [

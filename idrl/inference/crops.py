@@ -30,5 +30,16 @@ def cut_crops(photo: Photo, boxes: Sequence[Box], side: int, margin: float) -> P
     return crops
 
 
+def cut_surroundings(photo: Photo, box: Box, side: float, margin: float) -> tuple[Pixels, Box]:
+    """What a later crop needs, and the box within it. The box is shrunk to `side` if longer."""
+    reach = np.ceil(margin * _longer_side(box)) * np.array([-1, -1, 1, 1])
+    region = np.array(clip_box(tuple(np.round(box) + reach), photo.size))
+    span = region[2:] - region[:2]
+    shown = np.maximum(span * min(side / _longer_side(box), 1), 1).round()
+    width, height = shown.astype(int).tolist()
+    x0, y0, x1, y1 = ((box - np.tile(region[:2], 2)) * np.tile(shown / span, 2)).tolist()
+    return photo.render(tuple(region), (width, height)), (x0, y0, x1, y1)
+
+
 def _longer_side(box: Box) -> float:
     return max(box[2] - box[0], box[3] - box[1])

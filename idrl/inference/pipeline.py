@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from idrl.bins.scheme import Scheme
 from idrl.core.options import MaskFormat, Options, Profile, Runtime, chosen_labels
-from idrl.core.result import Classification, Result, WasteObject
+from idrl.core.result import Classification, Result, Verdict, WasteObject
 from idrl.inference.classifier import Classifier
 from idrl.inference.detector import Detection, Detector
 from idrl.inference.model_folder import CLASSIFIER_GRAPHS, DETECTOR_GRAPHS, Manifest, ModelFolder
@@ -20,8 +21,13 @@ class Pipeline:
     """Finds, outlines and names waste. One pipeline can be shared between threads."""
 
     def __init__(
-        self, manifest: Manifest, networks: Mapping[str, Network], limits: Limits | None = None
+        self,
+        manifest: Manifest,
+        networks: Mapping[str, Network],
+        limits: Limits | None = None,
+        scheme: Scheme | None = None,
     ) -> None:
+        self.scheme = scheme
         self.manifest, self.networks, self.limits = manifest, networks, limits or Limits()
         self.detector = Detector(*(networks[name] for name in DETECTOR_GRAPHS))
         glance, closer = (networks[name] for name in CLASSIFIER_GRAPHS)
@@ -37,13 +43,15 @@ class Pipeline:
         *,
         runtime: Runtime = "auto",
         limits: Limits | None = None,
+        scheme: Scheme | str | os.PathLike[str] | None = None,
     ) -> Self:
         """Opens a model folder, the shipped one by default, and checks its graphs' hashes."""
         folder = ModelFolder.open(Path(model) if model else None)
         engine = choose_runtime(runtime, folder.manifest.precision)
         names = *DETECTOR_GRAPHS, *CLASSIFIER_GRAPHS
         networks = {name: engine(folder.file(f"{name}.onnx")) for name in names}
-        return cls(folder.manifest, networks, limits)
+        bins = scheme if scheme is None or isinstance(scheme, Scheme) else Scheme.read(scheme)
+        return cls(folder.manifest, networks, limits, bins)
 
     def with_streams(self, streams: int) -> Self:
         """A pipeline that runs each graph for `streams` threads at once, sharing out the cores."""
@@ -51,7 +59,7 @@ class Pipeline:
             name: each.with_streams(streams) if isinstance(each, CompiledNetwork) else each
             for name, each in self.networks.items()
         }
-        return type(self)(self.manifest, networks, self.limits)
+        return type(self)(self.manifest, networks, self.limits, self.scheme)
 
     def warm_up(self) -> None:
         """Compiles every graph now, so that no later call has to."""
@@ -96,7 +104,9 @@ class Pipeline:
         """The second stage. What it takes for no waste is left out."""
         verdicts = self.classifier.judge(photo, [detection.mask.box for detection in found])
         return [
-            WasteObject(v.label, v.confidence, v.needs_review, seen.score, seen.mask, v.kind)
+            WasteObject(
+                v.label, v.confidence, v.needs_review, seen.score, seen.mask, v.kind, self.bin(v)
+            )
             for seen, v in zip(found, verdicts, strict=True)
             if v.is_waste
         ]
@@ -105,7 +115,16 @@ class Pipeline:
         """The label of a photo that shows one object."""
         photo = read_photo(source, self.limits, name)
         [verdict] = self.classifier.judge(photo, [photo.box])
-        return Classification(**vars(verdict), source=photo.name, model=self.manifest.name)
+        return Classification(
+            **vars(verdict), source=photo.name, model=self.manifest.name, bin=self.bin(verdict)
+        )
+
+    def bin(self, verdict: Verdict) -> str | None:
+        """None without a scheme."""
+        scheme = self.scheme
+        return (
+            scheme.bin_for([verdict.label], verdict.kind, verdict.needs_review) if scheme else None
+        )
 
     def threshold(self, options: Options) -> float:
         """The least `detection_confidence` that the options let through."""

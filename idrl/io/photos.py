@@ -246,3 +246,12 @@ def _as_it_looks(image: Image.Image) -> Image.Image:
         image = Image.new("RGB", image.size, "white")
         image.paste(layer, mask=layer)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def to_jpeg(pixels: Pixels, quality: int = 95) -> bytes:
+    """With no metadata."""
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(
+        buffer, "JPEG", quality=quality, subsampling=0 if quality >= 95 else 2
+    )
+    return buffer.getvalue()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from idrl.bins.scheme import Scheme
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Options, Runtime
 from idrl.core.result import ResultJson
@@ -47,6 +48,7 @@ class Analysis:
             "profile": self.options.profile,
             "mask": self.options.mask,
             "ignore": self.ignored and self.ignored.fingerprint,
+            "scheme": self.pipeline.scheme and self.pipeline.scheme.fingerprint,
         }
 
     def facts(self, store: Store, photos: int) -> JobFacts:
@@ -93,12 +95,14 @@ class Fleet:
         """What each worker runs first. It holds no pipeline, which could not be sent."""
         here = replace(self, model=self.model and self.model.absolute())
         limits, options, ignored = analysis.pipeline.limits, analysis.options, analysis.ignored
-        return partial(here._load, store, limits, options, ignored, analysis.settings)
+        scheme = analysis.pipeline.scheme
+        return partial(here._load, store, limits, scheme, options, ignored, analysis.settings)
 
     def _load(
         self,
         store: Store,
         limits: Limits,
+        scheme: Scheme | None,
         options: Options,
         ignored: IgnoredRegion | None,
         settings: dict[str, object],
@@ -107,7 +111,7 @@ class Fleet:
         if isinstance(store, Folder) and not store.root.is_dir():
             raise IdrlError(ErrorCode.NOT_FOUND, f"it cannot see {store.root}; mount it there")
         Image.MAX_IMAGE_PIXELS = None  # the process is ours, and `limits` is its one limit
-        pipeline = Pipeline.load(self.model, runtime=self.runtime, limits=limits)
+        pipeline = Pipeline.load(self.model, runtime=self.runtime, limits=limits, scheme=scheme)
         # A stream for each of the node's cores leaves this worker the one core that is its share.
         analysis = Analysis(spread(pipeline), options, ignored)
         if analysis.settings != settings:

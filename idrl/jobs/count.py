@@ -102,6 +102,8 @@ class Belt:
                     labels[crossing.track] = label = naming.path[-1]
                     counts[label] += 1
                     event = _event(counts.total(), crossing, naming, frame, video.live)
+                    if scheme := self.pipeline.scheme:
+                        event["bin"] = scheme.bin_for(naming.path, naming.kind, naming.needs_review)
                     composition.add(label, event["area"])
                     yield event
             if drawing:
@@ -173,6 +175,7 @@ def _event(number: int, crossing: Crossing, naming: Naming, frame: Frame, live: 
         "path": list(naming.path),
         "confidence": round(naming.confidence, 4),
         "needs_review": naming.needs_review,
+        "kind": naming.kind,
         "detection_confidence": round(track.score, 4),
         "position": full(crossing.position),
         "velocity": full(track.velocity),

@@ -1,6 +1,5 @@
 """Filters and exports a folder job in one pass over its lines, without inference."""
 
-import io
 import logging
 import shutil
 from collections import defaultdict
@@ -10,8 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
-
-from PIL import Image
 
 from idrl.core.arrays import Pixels
 from idrl.core.errors import ErrorCode, IdrlError
@@ -23,7 +20,7 @@ from idrl.inference.crops import cut_crops
 from idrl.io.files import write_atomically
 from idrl.io.folders import OUTPUT_MARK
 from idrl.io.job_folder import JobFacts, JobFolder, Record
-from idrl.io.photos import Limits, Photo, read_photo
+from idrl.io.photos import Limits, Photo, read_photo, to_jpeg
 from idrl.io.runs import open_run
 from idrl.io.stores import Store, digest, open_store
 from idrl.jobs.lookahead import map_ahead
@@ -217,9 +214,8 @@ def _add_to_tables(
 
 
 def _picture(row: Row, crop: Pixels) -> Picture:
-    Image.fromarray(crop).save(jpeg := io.BytesIO(), "JPEG", quality=85)
     caption = f"{row['label']} {row['confidence']:.0%}, {row['source']}"
-    return Picture(jpeg.getvalue(), "image/jpeg", caption)
+    return Picture(to_jpeg(crop, 85), "image/jpeg", caption)
 
 
 def _waste_object(stored: dict[str, Any], photo: Photo) -> WasteObject:

@@ -1,19 +1,16 @@
 """Lays models' figures out side by side, with galleries of each one's worst mistakes."""
 
 import heapq
-import io
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
-
 from idrl.evaluation.pairs import Pair
 from idrl.evaluation.scoring import Scores
 from idrl.inference.crops import cut_crops
 from idrl.io.files import write_atomically
-from idrl.io.photos import Limits, read_photo
+from idrl.io.photos import Limits, read_photo, to_jpeg
 from idrl.reports.page import Block, Gallery, Picture, Table, render_page
 
 _SHOWN = 18
@@ -102,9 +99,9 @@ def _picture(pair: Pair) -> Picture:
     truth, found = pair.truth, pair.found
     photo = read_photo(pair.sample.path, Limits(math.inf, math.inf))  # it has been scored
     box = found.box if found else (truth and truth.box) or photo.box
-    Image.fromarray(cut_crops(photo, [box], 160, 0.15)[0]).save(jpeg := io.BytesIO(), "JPEG")
+    jpeg = to_jpeg(cut_crops(photo, [box], 160, 0.15)[0], 85)
     named = f"named {found.label} {found.confidence:.0%}" if found else None
     caption = ", ".join(
         filter(None, [truth.label if truth else None, named, pair.sample.path.name])
     )
-    return Picture(jpeg.getvalue(), "image/jpeg", caption)
+    return Picture(jpeg, "image/jpeg", caption)

@@ -29,6 +29,7 @@ OBJECT_COLUMNS: Columns = {
     **dict.fromkeys(("x0", "y0", "x1", "y1"), float),
     "area": int,
     "area_share": float,
+    "bin": str,
 }
 
 

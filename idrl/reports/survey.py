@@ -43,7 +43,9 @@ class Survey:
     def __init__(self) -> None:
         self.photos = self.detections = self.empty = self.truncated = 0
         self._errors, self._examples = Counter[str](), dict[str, str]()
-        self._groups = {key: defaultdict[str, _Objects](_Objects) for key in ("label", "kind")}
+        self._groups = {
+            key: defaultdict[str, _Objects](_Objects) for key in ("label", "kind", "bin")
+        }
         self._hours = defaultdict[str, _Photos](_Photos)
         self._places = defaultdict[tuple[float, float], _Photos](_Photos)
         self._doubtful: list[tuple[float, int, Row]] = []
@@ -101,8 +103,9 @@ class Survey:
                 f"{self.truncated:,} photo(s) reached the cap on objects, and hold more."
             )
         sections = {"Summary": summary, "By material": self._by("label", "Material")}
-        if self._groups["kind"].keys() - {"not known"}:
-            sections["By kind"] = self._by("kind", "Kind")
+        for key in "kind", "bin":
+            if self._groups[key].keys() - {"not known"}:
+                sections[f"By {key}"] = self._by(key, key.title())
         sections |= {"Where": self._where(), "When": self._when(), "To review": self._review(crops)}
         if self._errors:
             rows = [[code, n, self._examples[code]] for code, n in self._errors.most_common()]

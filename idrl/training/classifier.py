@@ -69,12 +69,12 @@ def train_classifier(
         if model.kinds and not data.kinds:
             views = _with_own_kinds(model, views, settings)
         fine_tune(model, views, settings, out / "checkpoint.safetensors")
-        train = _kept(
+        train = kept(
             out / "train.safetensors",
             lambda: encode_views(model, views, settings.views, settings.seed),
         )
-        val = _kept(out / "val.safetensors", lambda: encode_samples(model, data.val))
-        tune = _kept(out / "tune.safetensors", lambda: encode_samples(model, data.tune))
+        val = kept(out / "val.safetensors", lambda: encode_samples(model, data.val))
+        tune = kept(out / "tune.safetensors", lambda: encode_samples(model, data.tune))
         model.q_network = fit_q_network(model.q_network, train, val, tune, settings)
         outcome = play(model.q_network, val, settings)
         model.save(out / WEIGHTS, validation=asdict(outcome))
@@ -111,8 +111,8 @@ def starting_network(
         if list(earlier.kinds) == list(kinds):
             parts |= {"kinds", "kind_temperature"}
         state = earlier.q_network.state_dict()
-        kept = {name: tensor for name, tensor in state.items() if parts & set(name.split("."))}
-        network.load_state_dict(kept, strict=False)
+        taken = {name: tensor for name, tensor in state.items() if parts & set(name.split("."))}
+        network.load_state_dict(taken, strict=False)
     return network
 
 
@@ -202,7 +202,8 @@ def _with_own_kinds(model: Dqln, views: Views, settings: ClassifierSettings) -> 
     return Views([replace(example, kind=names[kind]) for example, kind in pairs], settings)
 
 
-def _kept(path: Path, encode: Callable[[], CropFeatures]) -> CropFeatures:
+def kept(path: Path, encode: Callable[[], CropFeatures]) -> CropFeatures:
+    """Encoding is slow, so a resumed run reads it back."""
     if not path.exists():
         save_tensors(path, vars(encode()))
     return CropFeatures(**load_tensors(path)[0])

@@ -36,6 +36,10 @@ class CropFeatures:
         return len(self.labels)
 
 
+def joined(parts: Sequence[CropFeatures]) -> CropFeatures:
+    return CropFeatures(*map(torch.cat, zip(*(vars(p).values() for p in parts), strict=True)))
+
+
 def targets(model: Dqln, objects: Sequence[Example | Instance]) -> tuple[Tensor, Tensor]:
     """Labels and kinds, numbered as in `CropFeatures`."""
     labels: dict[str | None, int] = {name: n for n, name in enumerate([*model.labels, NOT_WASTE])}

@@ -10,12 +10,12 @@ from PIL import Image
 from tqdm import tqdm
 
 from idrl.core.arrays import Box, Pixels
-from idrl.core.boxes import clip_box
 from idrl.core.decision import NOT_WASTE
 from idrl.core.masks import Mask
 from idrl.evaluation.pairs import LEAST_CROP_AREA
+from idrl.inference.crops import cut_surroundings
 from idrl.io.datasets.samples import Instance, Sample
-from idrl.io.photos import Photo, read_photo
+from idrl.io.photos import Photo, read_photo, to_jpeg
 from idrl.training.ground import empty_patch
 from idrl.training.mining import is_scene
 
@@ -49,14 +49,6 @@ def cut_examples(samples: Sequence[Sample], side: int) -> list[Example]:
     ]
 
 
-def to_jpeg(pixels: Pixels, quality: int = 95) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(
-        buffer, "JPEG", quality=quality, subsampling=0 if quality >= 95 else 2
-    )
-    return buffer.getvalue()
-
-
 def from_jpeg(content: bytes) -> Pixels:
     return np.array(Image.open(io.BytesIO(content), formats=["JPEG"]))
 
@@ -76,17 +68,13 @@ def _examples(sample: Sample, side: int, rng: np.random.Generator) -> Iterator[E
 
 
 def _example(photo: Photo, instance: Instance, label: str, side: int) -> Example:
-    """At the photo's own resolution, unless that is more than a crop can show."""
     box = np.array(instance.box or photo.box, float)
-    span = box[2:] - box[:2]
-    reach = np.ceil(_SURROUNDINGS * span.max()) * np.array([-1, -1, 1, 1])
-    region = np.array(clip_box(tuple(box.round() + reach), photo.size))
-    shown = np.maximum((region[2:] - region[:2]) * min(1.25 * side / span.max(), 1), 1).round()
-    width, height = shown.astype(int).tolist()
-    scale = np.tile(shown / (region[2:] - region[:2]), 2)
+    pixels, inner = cut_surroundings(photo, tuple(box), 1.25 * side, _SURROUNDINGS)
+    span, (height, width, _) = box[2:] - box[:2], pixels.shape
+    scale = np.tile(np.subtract(inner[2:], inner[:2]) / span, 2)
 
-    def within(box: Box | np.ndarray) -> Box:
-        return tuple((box - np.tile(region[:2], 2)) * scale)
+    def within(part: Box) -> Box:
+        return tuple((part - np.tile(box[:2], 2)) * scale + np.tile(inner[:2], 2))
 
     mask = None
     if instance.mask and instance.mask.area:
@@ -94,6 +82,5 @@ def _example(photo: Photo, instance: Instance, label: str, side: int) -> Example
         cover.thumbnail((2 * side, 2 * side))
         logits = np.asarray(cover, np.float32) - 127
         mask = Mask.from_logits(logits, within(instance.mask.box), (width, height))
-    pixels = photo.render(tuple(region), (width, height))
     odds = 1 if span.prod() >= LEAST_CROP_AREA else _SPECK_ODDS
-    return Example(to_jpeg(pixels), within(box), mask, label, instance.kind, odds)
+    return Example(to_jpeg(pixels), inner, mask, label, instance.kind, odds)

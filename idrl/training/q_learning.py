@@ -37,9 +37,17 @@ def epsilon(done: float, final: float) -> float:
 
 
 def learn(
-    network: QNetwork, crops: CropFeatures, settings: ClassifierSettings, doubt_only: bool = False
+    network: QNetwork,
+    crops: CropFeatures,
+    settings: ClassifierSettings,
+    doubt_only: bool = False,
+    rewards: Tensor | None = None,
 ) -> Iterator[int]:
-    """Trains in place, and yields after each step. `doubt_only` learns just when to look closer."""
+    """Trains in place, and yields after each step. `doubt_only` learns just when to look closer.
+
+    `rewards` replaces what each crop's label would give each final action. NaN is not known.
+    """
+    rewards = network.first.rewards[crops.labels] if rewards is None else rewards
     steps = _DOUBT_STEPS if doubt_only else settings.steps
     actions = Actions(network.labels)
     target, replay_buffer = copy.deepcopy(network).eval(), ReplayBuffer(settings.replay_size)
@@ -59,9 +67,8 @@ def learn(
 
         # Replay. A label gives the reward of every final action; only the closer look bootstraps.
         met, looked = replay_buffer.sample(settings.batch_size)
-        rewards = network.first.rewards[crops.labels[met]]
         first = network.train(not doubt_only).glance(crops.glance[met])
-        loss = F.mse_loss(first["values"][:, : actions.look_closer], rewards)
+        loss = _error(first["values"][:, : actions.look_closer], rewards[met])
         if looked.sum() > 1:
             closer = crops.closer[met[looked]]
             second = network.closer(closer, first["state"][looked].detach())
@@ -69,7 +76,7 @@ def learn(
                 state = target.glance(crops.glance[met[looked]])["state"]
                 later = target.closer(closer, state)["values"].amax(1)
             worth = later - settings.look_cost
-            loss = loss + F.mse_loss(second["values"], rewards[looked])
+            loss = loss + _error(second["values"], rewards[met[looked]])
             loss = loss + F.mse_loss(first["values"][looked, actions.look_closer], worth)
         network.zero_grad()
         torch.autograd.backward(loss)
@@ -116,6 +123,11 @@ def episodes(
     named = taken.where(taken < actions.labels, last["probabilities"].argmax(1))
     right = (named == crops.labels)[crops.labels < actions.labels]
     return reward, right, looks, taken == actions.unsure
+
+
+def _error(values: Tensor, rewards: Tensor) -> Tensor:
+    known = ~rewards.isnan()
+    return F.mse_loss(values[known], rewards[known])
 
 
 @torch.no_grad()

@@ -12,10 +12,10 @@ from idrl.core.arrays import Box, Pixels, Size
 from idrl.core.boxes import clip_box
 from idrl.core.masks import Mask
 from idrl.inference.crops import cut_crops
-from idrl.io.photos import read_photo
+from idrl.io.photos import read_photo, to_jpeg
 from idrl.training.canvas import Canvas, log_uniform, placement, shrunk, soft_box
 from idrl.training.colours import relit
-from idrl.training.examples import Example, from_jpeg, to_jpeg
+from idrl.training.examples import Example, from_jpeg
 from idrl.training.ground import smoothed, spread
 from idrl.training.settings import ClassifierSettings
 
@@ -58,7 +58,7 @@ class Views(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
             box = x0, y0, x1, y1
             pixels = from_jpeg(to_jpeg(small, int(rng.integers(65, 95))))
         crop = self._crop(pixels, _loosened(box, (pixels.shape[1], pixels.shape[0]), rng))
-        return np.rot90(crop[:, :: int(rng.choice([-1, 1]))], int(rng.integers(4)))
+        return np.asarray(np.rot90(crop[:, :: rng.choice([-1, 1])], rng.integers(4)), np.uint8)
 
     def _crop(self, pixels: Pixels, box: Box) -> Pixels:
         crop: Pixels

@@ -15,10 +15,11 @@ from idrl.jobs.analysis import Analysis
 class Patches:
     """Both stages. Red is metal, green is glass, and blue is plastic that needs review."""
 
-    glance = closer = None
-
     def __init__(self, labels):
         self.labels = labels
+
+    def warm_up(self):
+        pass
 
     def find(self, photo, region, pixels, least):
         from cv2 import connectedComponents
@@ -41,8 +42,8 @@ class Patches:
 
 
 class PatchPipeline(Pipeline):
-    def __init__(self, manifest, networks, limits=None):
-        super().__init__(manifest, dict.fromkeys(networks), limits)
+    def __init__(self, manifest, networks, limits=None, scheme=None):
+        super().__init__(manifest, dict.fromkeys(networks), limits, scheme)
         self.detector = self.classifier = Patches(manifest.labels)
 
 

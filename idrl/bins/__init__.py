@@ -1,0 +1,1 @@
+"""Which bin: schemes as data, and lookup by words."""
