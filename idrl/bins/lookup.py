@@ -20,12 +20,12 @@ type Encoder = Callable[[Sequence[str]], Floats]
 
 LONGEST_QUERY = 200
 
-_SHOWN, _VOTERS = 5, 80
+_SHOWN, _VOTERS = 5, 30
 _SPELLING_SHARE = 0.12
 _SHARPNESS = 12
-_RIDGE = 0.15
+_RIDGE = 0.1
 _LEAST_LIKENESS = 0.38
-_LEAST_VOTE = 0.33
+_LEAST_VOTE = 0.3
 _ASKING = re.compile(
     r"^can (?=i |this )|\b(an?|the|my|our|some|this|that|these|those|i|do|does|should|where|what"
     r"|which|how|to|of|go|goes|put|throw|away|out|get|rid|dispose|is|it|in|with|please)\b"
@@ -79,10 +79,11 @@ class Lookup:
         nearest = np.argsort(-likeness, kind="stable")[: min(_VOTERS, (likeness > 0).sum())]
         weights = np.exp(_SHARPNESS * likeness[nearest])
         if not same and meaning is not None:
-            # Kernel ridge regression: ten wordings of one item do not get ten votes.
+            # Half the say goes by kernel ridge regression, in which synonyms share one vote.
             among = np.exp(self._vectors[nearest] @ self._vectors[nearest].T - 1)
             among += _RIDGE * np.eye(len(nearest))
-            weights = np.linalg.solve(among, np.exp(meaning[nearest] - 1))
+            fitted = np.linalg.solve(among, np.exp(meaning[nearest] - 1))
+            weights = fitted + weights / weights.sum()
         votes = defaultdict[str, float](float)
         for number, weight in zip(nearest, weights.tolist(), strict=True):
             votes[self._items[number][1]] += weight
