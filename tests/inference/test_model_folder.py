@@ -19,7 +19,7 @@ def rewrite(folder, **changes):
         (lambda folder: (folder / "glance.onnx").write_text("x"), r"glance\.onnx is damaged"),
         (lambda folder: (folder / "model.json").write_text("{"), r"model\.json is not valid"),
         (lambda folder: (folder / "model.json").unlink(), "not a model folder"),
-        (lambda folder: rewrite(folder, format=2, labels=None), "format 2, which is newer"),
+        (lambda folder: rewrite(folder, format=99, labels=None), "format 99, which is newer"),
         (lambda folder: rewrite(folder, detector={}), r"damaged: detector\.pixels"),
         (lambda folder: rewrite(folder, labels=["a", "b"]), "2 labels"),
     ],

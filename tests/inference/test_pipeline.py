@@ -129,7 +129,15 @@ def test_threads_get_the_serial_answers(pipeline, make_street):
 
 def test_classify_gives_a_distribution_and_its_best_label(pipeline, street):
     answer = pipeline.classify(street.crop((130, 100, 310, 210))).to_dict()
-    assert list(answer) == ["source", "model", "label", "confidence", "needs_review", "scores"]
+    assert list(answer) == [
+        "source",
+        "model",
+        "label",
+        "confidence",
+        "needs_review",
+        "kind",
+        "scores",
+    ]
     assert sum(answer["scores"].values()) == pytest.approx(1, abs=1e-3)
     assert (
         answer["confidence"] == answer["scores"][answer["label"]] == max(answer["scores"].values())

@@ -182,7 +182,7 @@ def test_a_stream_without_time_stamps_is_counted(count, three, film, tmp_path):
 
 def test_a_file_that_was_cut_short_is_counted_as_far_as_it_goes(count, three, film, tmp_path):
     content = (video := film(tmp_path / "belt.mkv", three)).read_bytes()
-    video.write_bytes(content[: len(content) * 2 // 5])
+    video.write_bytes(content[: len(content) * 3 // 5])
     assert 0 < count(video, status=3)[-1]["total"] < 3
 
 
