@@ -1,14 +1,16 @@
 """A camera on the loopback interface, which speaks just enough RTSP (RFC 2326)."""
 
 import json
-import os
-import signal
 import socketserver
 import struct
+import subprocess
+import sys
 import threading
 import time
 from base64 import b64encode
 from itertools import batched
+from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -18,6 +20,14 @@ from idrl.io.video import Video
 
 DESCRIPTION = "v=0\r\ns=belt\r\nc=IN IP4 127.0.0.1\r\nt=0 0\r\nm=video 0 RTP/AVP 33\r\n"
 PASSWORD = "hunter2"
+ON_PATCHES = """
+import runpy, sys
+from idrl import Pipeline
+from idrl.cli import count, main
+shipped, patches = Pipeline.load(), runpy.run_path(sys.argv[1])["PatchPipeline"]
+count.load_pipeline = lambda _: patches(shipped.manifest, shipped.networks)
+sys.exit(main.main(sys.argv[2:]))
+"""
 
 
 class Camera(socketserver.StreamRequestHandler):
@@ -69,19 +79,21 @@ def clip(belt, film, tmp_path):
     return clip
 
 
-def test_a_count_goes_on_after_a_break_and_ends_with_its_totals(
-    camera, clip, patches, monkeypatch, capfd
-):
-    def end_once():
-        camera.spent = lambda: None
-        os.kill(os.getpid(), signal.SIGTERM)
+def test_a_count_goes_on_after_a_break_and_ends_with_its_totals(camera, clip):
+    camera.clips, camera.seconds = [clip("red", 75), clip("lime", 75)], 2.5
+    command = sys.executable, "-c", ON_PATCHES, Path(__file__).with_name("conftest.py")
+    arguments = "count", camera.url, "--line", "160,0,160,160"
+    with subprocess.Popen([*command, *arguments], stdout=PIPE, stderr=PIPE, text=True) as job:
 
-    camera.clips, camera.seconds, camera.spent = [clip("red", 75), clip("lime", 75)], 2.5, end_once
-    monkeypatch.setattr("idrl.cli.count.load_pipeline", lambda _: patches)
-    assert main(["count", camera.url, "--line", "160,0,160,160"]) == 0
-    output = capfd.readouterr()
-    assert json.loads(output.out.splitlines()[-1])["counts"] == {"metal": 1, "glass": 1}
-    assert "reconnecting" in output.err and PASSWORD not in output.out + output.err
+        def end_once():
+            camera.spent = lambda: None
+            job.terminate()
+
+        camera.spent = end_once
+        output, log = job.communicate()
+    assert job.returncode == 0, log
+    assert json.loads(output.splitlines()[-1])["counts"] == {"metal": 1, "glass": 1}
+    assert "reconnecting" in log and PASSWORD not in output + log
 
 
 def test_a_slow_reader_gets_the_newest_second(camera, clip):
