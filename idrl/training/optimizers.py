@@ -1,5 +1,7 @@
 """Muon for the detector's hidden layers, and AdamW for the rest."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -7,6 +9,27 @@ from idrl.models.mask_rcnn import MaskRCNN
 from idrl.training.settings import DetectorSettings
 
 _LEAST_MATRIX_SIDE = 16
+
+
+class _Muon(torch.optim.Muon):
+    """In float32. torch's works in bfloat16, which takes seconds a step on a CPU that lacks it."""
+
+    @torch.no_grad()
+    def step(self, closure: object = None) -> None:
+        [group] = self.param_groups
+        rate, momentum, (a, b, c) = group["lr"], group["momentum"], group["ns_coefficients"]
+        for matrix in group["params"]:
+            if (gradient := matrix.grad) is None:
+                continue
+            mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+            update = gradient.lerp(mean.lerp_(gradient, 1 - momentum), momentum)
+            wide = update.T if len(update) > update.shape[1] else update
+            wide /= wide.norm().clamp(min=group["eps"])
+            for _ in range(group["ns_steps"]):  # Newton-Schulz: each singular value goes near 1
+                gram = wide @ wide.T
+                wide.copy_(a * wide + (b * gram + c * gram @ gram) @ wide)
+            matrix.mul_(1 - rate * group["weight_decay"])
+            matrix.sub_(update, alpha=rate * 0.2 * math.sqrt(max(matrix.shape)))
 
 
 class DetectorOptimizers:
@@ -30,7 +53,7 @@ class DetectorOptimizers:
         ]
         self.parts: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True),
-            torch.optim.Muon(self._matrices.values(), rate, decay, adjust_lr_fn="match_rms_adamw"),
+            _Muon(self._matrices.values(), rate, decay),
         ]
         self._peaks = [group["lr"] for part in self.parts for group in part.param_groups]
 
