@@ -1,6 +1,6 @@
 """Trains the classifier on the paper's four random TrashNet splits, each from public weights.
 
-python benchmarks/paper_splits.py data/trashnet/*.csv --config recipe/classifier.toml --out splits
+python benchmarks/paper_splits.py data/trashnet/*.csv --out splits
 """
 
 import argparse
