@@ -1,6 +1,7 @@
 """Muon for the detector's hidden layers, and AdamW for the rest."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,7 +16,7 @@ class _Muon(torch.optim.Muon):
     """In float32. torch's works in bfloat16, which takes seconds a step on a CPU that lacks it."""
 
     @torch.no_grad()
-    def step(self, closure: object = None) -> None:
+    def step(self, closure: object = None) -> Any:
         [group] = self.param_groups
         rate, momentum, (a, b, c) = group["lr"], group["momentum"], group["ns_coefficients"]
         for matrix in group["params"]:

@@ -58,7 +58,8 @@ class Views(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
             box = x0, y0, x1, y1
             pixels = from_jpeg(to_jpeg(small, int(rng.integers(65, 95))))
         crop = self._crop(pixels, _loosened(box, (pixels.shape[1], pixels.shape[0]), rng))
-        return np.asarray(np.rot90(crop[:, :: rng.choice([-1, 1])], rng.integers(4)), np.uint8)
+        turned: Pixels = np.rot90(crop[:, :: rng.choice([-1, 1])], rng.integers(4))
+        return turned
 
     def _crop(self, pixels: Pixels, box: Box) -> Pixels:
         crop: Pixels
