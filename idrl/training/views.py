@@ -62,9 +62,8 @@ class Views(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         return turned
 
     def _crop(self, pixels: Pixels, box: Box) -> Pixels:
-        crop: Pixels
-        [crop] = cut_crops(read_photo(pixels), [box], self._settings.side, self._settings.margin)
-        return crop
+        crops = cut_crops(read_photo(pixels), [box], self._settings.side, self._settings.margin)
+        return np.asarray(crops[0], np.uint8)
 
     def _pasted(
         self, pixels: Pixels, mask: Mask, rng: np.random.Generator
