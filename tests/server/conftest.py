@@ -68,7 +68,11 @@ def serving(connect):
     @contextmanager
     def serving(pipeline, **settings):
         app = create_app(pipeline, Settings(**{"keys": [], "streams": 1} | settings))
-        server = uvicorn.Server(uvicorn.Config(app, port=0, http="h11", log_config=None))
+        # As in `idrl serve`, a connection that was left open cannot hold the shutdown for ever.
+        config = uvicorn.Config(
+            app, port=0, http="h11", log_config=None, timeout_graceful_shutdown=5
+        )
+        server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         while thread.is_alive() and not server.started:
@@ -81,7 +85,7 @@ def serving(connect):
                 yield each
         finally:
             server.should_exit = True
-            thread.join()
+            thread.join(30)
 
     return serving
 
