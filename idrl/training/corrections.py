@@ -65,7 +65,8 @@ def train_on_corrections(
         val = kept(out / "val.safetensors", lambda: encode_samples(model, data.val))
         tune = kept(out / "tune.safetensors", lambda: encode_samples(model, data.tune))
         held = [each for each in corrections if each.label][_HELD_EVERY - 1 :: _HELD_EVERY]
-        taught = [each for each in corrections if each not in held]
+        withheld = set(held)  # a copy of one is not taught either
+        taught = [each for each in corrections if each not in withheld]
         new = encoded("corrections", _examples(taught), _VIEWS)
         unseen = [encoded("held", _examples(held), 1)] if held else []
 

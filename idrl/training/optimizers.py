@@ -22,7 +22,9 @@ class _Muon(torch.optim.Muon):
         for matrix in group["params"]:
             if (gradient := matrix.grad) is None:
                 continue
-            mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+            if not (state := self.state[matrix]):
+                state["momentum_buffer"] = torch.zeros_like(matrix)
+            mean = state["momentum_buffer"]
             update = gradient.lerp(mean.lerp_(gradient, 1 - momentum), momentum)
             wide = update.T if len(update) > update.shape[1] else update
             wide /= wide.norm().clamp(min=group["eps"])

@@ -43,7 +43,9 @@ def test_every_encoding_gives_the_pipelines_objects(remote, can_result, can_jpeg
     assert answer.get_response()["id"] == "7"
     assert answer.get_response()["parameters"]["width"] == 160
     expected = can_result.to_dict()["objects"]
-    assert [each["name"] for each in described if each["name"] != "bin"] == list(expected[0])
+    fields = list(expected[0])
+    fields.insert(fields.index("kind") + 1, "bin")  # a tensor even without a scheme
+    assert [each["name"] for each in described] == fields
     for each in described:
         column = answer.as_numpy(name := each["name"])
         wanted = ["" if found.get(name) is None else found[name] for found in expected]
