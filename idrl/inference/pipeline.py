@@ -47,9 +47,10 @@ class Pipeline:
     ) -> Self:
         """Opens a model folder, the shipped one by default, and checks its graphs' hashes."""
         folder = ModelFolder.open(Path(model) if model else None)
-        engine = choose_runtime(runtime, folder.manifest.precision)
-        names = *DETECTOR_GRAPHS, *CLASSIFIER_GRAPHS
-        networks = {name: engine(folder.file(f"{name}.onnx")) for name in names}
+        networks = {}
+        for name in *DETECTOR_GRAPHS, *CLASSIFIER_GRAPHS:
+            engine = choose_runtime(runtime, folder.manifest.precision, name == "closer")
+            networks[name] = engine(folder.file(f"{name}.onnx"))
         bins = scheme if scheme is None or isinstance(scheme, Scheme) else Scheme.read(scheme)
         return cls(folder.manifest, networks, limits, bins)
 

@@ -1,10 +1,13 @@
 """Runs an ONNX graph on OpenVINO or on ONNX Runtime."""
 
+import io
+import os
 import platform
 import sys
 import threading
 from abc import ABC, abstractmethod
 from contextlib import nullcontext, redirect_stdout
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from queue import LifoQueue
@@ -15,8 +18,10 @@ import numpy as np
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Precision, Runtime, require_choice
 from idrl.inference.cores import usable_cores
+from idrl.inference.graph_cache import CachedGraph
 
 _CUDA = "CUDAExecutionProvider"
+_PROCESSOR = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
 
 
 class CompiledNetwork(ABC):
@@ -90,11 +95,18 @@ class OpenVinoNetwork(CompiledNetwork):
             "CPU_RUNTIME_CACHE_CAPACITY": 128,
         }
         core = openvino.Core()
-        graph = core.read_model(self._graph)
-        # In several streams, OpenVINO 2026.5 garbles the small weights that a float graph expands.
-        if all(step.get_type_name() != "FakeQuantize" for step in graph.get_ops()):
+        processor = [core.get_property("CPU", name) for name in _PROCESSOR], _vector_extensions()
+        build = openvino.__version__, os.environ.get("ONEDNN_MAX_CPU_ISA")
+        cached = CachedGraph(self._graph, (processor, build, settings))
+        if stored := cached.read():
+            compiled = core.import_model(io.BytesIO(stored), "CPU", settings)
+        elif _is_quantised(graph := core.read_model(self._graph)):
+            compiled = core.compile_model(graph, "CPU", settings)
+            cached.write(compiled.export_model().getvalue())
+        else:  # which compiles quickly
+            # In several streams, OpenVINO 2026.5 garbles the small weights that it expands.
             openvino.passes.ConstantFolding().run_on_model(graph)
-        compiled = core.compile_model(graph, "CPU", settings)
+            compiled = core.compile_model(graph, "CPU", settings)
         return [compiled.create_infer_request() for _ in range(self._streams)]
 
     def _run(self, stream: Any, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -115,10 +127,11 @@ class OnnxRuntimeNetwork(CompiledNetwork):
         settings.intra_op_num_threads = threads
         # Each graph has threads of its own, which would spin while the next graph needs the cores.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
-        return [
-            onnxruntime.InferenceSession(self._graph, settings, self.providers)
-            for _ in range(self._streams)
-        ]
+        start = partial(onnxruntime.InferenceSession, self._graph, settings, self.providers)
+        # With one thread a session runs in its caller's, so all streams can share its weights.
+        return (
+            [start()] * self._streams if threads == 1 else [start() for _ in range(self._streams)]
+        )
 
     def _run(self, stream: Any, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         names = [output.name for output in stream.get_outputs()]
@@ -133,10 +146,13 @@ class CudaNetwork(OnnxRuntimeNetwork):
     ]
 
 
-def choose_runtime(runtime: Runtime, precision: Precision = "int8") -> type[CompiledNetwork]:
+def choose_runtime(
+    runtime: Runtime, precision: Precision = "int8", transformer: bool = False
+) -> type[CompiledNetwork]:
     """Float graphs go to CUDA where its provider is installed. It has no kernels for int8 ones.
 
-    OpenVINO has the faster int8 kernels on x86. Elsewhere ONNX Runtime is tried first.
+    OpenVINO has the faster int8 kernels on x86, but with AVX2 alone it takes twice as long over a
+    transformer. For that, and on other processors, ONNX Runtime is tried first.
     """
     require_choice("runtime", runtime, get_args(Runtime))
     if precision != "int8" and runtime != "openvino" and find_spec("onnxruntime"):
@@ -147,10 +163,19 @@ def choose_runtime(runtime: Runtime, precision: Precision = "int8") -> type[Comp
                 onnxruntime.preload_dlls()  # finds CUDA and cuDNN where pip has put them
             return CudaNetwork
     names = ["openvino", "onnxruntime"]
-    if platform.machine().lower() not in {"x86_64", "amd64"}:
+    is_x86 = platform.machine().lower() in {"x86_64", "amd64"}
+    if not is_x86 or (transformer and "AVX512_ICL" not in _vector_extensions()):
         names.reverse()
     for name in names if runtime == "auto" else [runtime]:
         if find_spec(name):
             return OpenVinoNetwork if name == "openvino" else OnnxRuntimeNetwork
     missing = names[0] if runtime == "auto" else runtime
     raise IdrlError(ErrorCode.BAD_OPTION, f"{missing} is not installed for this Python")
+
+
+def _vector_extensions() -> list[str]:
+    return list(np.show_config("dicts")["SIMD Extensions"].get("found", []))
+
+
+def _is_quantised(graph: Any) -> bool:
+    return any(step.get_type_name() == "FakeQuantize" for step in graph.get_ops())

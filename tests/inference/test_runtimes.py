@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from idrl.inference import runtimes
+from idrl.inference import graph_cache, runtimes
 from idrl.inference.model_folder import ModelFolder
-from idrl.inference.runtimes import CudaNetwork, choose_runtime
+from idrl.inference.runtimes import CudaNetwork, OpenVinoNetwork, choose_runtime
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
@@ -45,3 +45,40 @@ def test_only_float_graphs_go_to_cuda_and_only_where_it_is_installed(monkeypatch
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
     assert choose_runtime("auto", "fp16") is choose_runtime("onnxruntime", "fp32") is CudaNetwork
     assert CudaNetwork not in {choose_runtime("auto", "int8"), choose_runtime("openvino", "fp32")}
+
+
+def test_only_a_transformer_without_avx512_leaves_openvino(monkeypatch):
+    monkeypatch.setattr(runtimes.platform, "machine", lambda: "x86_64")
+    monkeypatch.setattr(runtimes, "_vector_extensions", lambda: ["X86_V3"])
+    assert choose_runtime("auto", transformer=True) is choose_runtime("onnxruntime")
+    assert choose_runtime("auto") is choose_runtime("openvino", transformer=True) is OpenVinoNetwork
+    monkeypatch.setattr(runtimes, "_vector_extensions", lambda: ["X86_V3", "AVX512_ICL"])
+    assert choose_runtime("auto", transformer=True) is OpenVinoNetwork
+
+
+def test_a_cached_graph_gives_the_same_answer_and_a_damaged_one_is_replaced(tmp_path, monkeypatch):
+    def answer():
+        network = OpenVinoNetwork(ModelFolder.open().file("closer.onnx"))
+        return network(crops=CROPS[0], state=np.zeros((1, 256), np.float32))["values"]
+
+    monkeypatch.setattr(graph_cache, "user_cache_path", lambda name: tmp_path)
+    compiled = answer()
+    [entry] = tmp_path.glob("graphs/*")
+    with monkeypatch.context() as patched:
+        patched.setattr("openvino.Core.compile_model", None)
+        assert np.array_equal(answer(), compiled)
+    whole = entry.read_bytes()
+    entry.write_bytes(damaged := whole[:5_000_000] + bytes(9999) + whole[5_009_999:])
+    assert np.array_equal(answer(), compiled) and entry.read_bytes() != damaged
+
+
+def test_the_cache_is_bounded_and_may_be_unwritable(graph, tmp_path, monkeypatch):
+    monkeypatch.setattr(graph_cache, "user_cache_path", lambda name: tmp_path)
+    for number in range(12):
+        graph_cache.CachedGraph(graph, number).write(b"compiled")
+    assert len(list(tmp_path.glob("graphs/*"))) == 8
+
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(graph_cache, "user_cache_path", lambda name: tmp_path / "file")
+    (cached := graph_cache.CachedGraph(graph, 0)).write(b"compiled")
+    assert cached.read() is None
