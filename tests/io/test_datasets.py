@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 from pycocotools import mask as coco
 
 from idrl import IdrlError
+from idrl.io.datasets import formats
 from idrl.io.datasets.coco import read_coco, write_coco
 from idrl.io.datasets.formats import Reader, hold_out
 from idrl.io.datasets.samples import Instance, Sample
@@ -147,6 +148,22 @@ def test_class_folders_and_a_table_read_alike_and_can_be_relabelled(tmp_path):
     for source in tmp_path / "images", tmp_path / "a.csv":
         samples = Reader(label_map=tmp_path / "map.csv").read([source])
         assert [sample.labelled for sample in samples] == [[("metal", (0, 0, 40, 20))], []]
+
+
+def test_labels_that_read_alike_are_one_and_those_that_a_map_leaves_are_named(
+    tmp_path, monkeypatch
+):
+    labels = "cafe\u0301 cup", "caf\xe9\xa0cup", "lid"
+    for number in range(3):
+        photo(tmp_path / f"{number}.jpg")
+    rows = "".join(f"{number}.jpg,{label}\n" for number, label in enumerate(labels))
+    (tmp_path / "a.csv").write_text(f"file,label\n{rows}", "utf-8")
+    (tmp_path / "map.csv").write_text("category,material\ncaf\xe9  cup,paper\n", "utf-8")
+    warnings = []
+    monkeypatch.setattr(formats.log, "warning", lambda *parts: warnings.append(parts[-1]))
+    samples = Reader(label_map=tmp_path / "map.csv").read([tmp_path / "a.csv"])
+    assert [sample.instances[0].label for sample in samples] == ["paper", "paper", "lid"]
+    assert warnings == ["lid"]
 
 
 @given(

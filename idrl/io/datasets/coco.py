@@ -141,7 +141,7 @@ def _read_instance(
     stated: Box = frame.upright_box((x, y, x + width, y + height), size)
     box = mask.box if mask and not width * height else repaired_box(stated, size, repairs)
     crowd, area = bool(int(annotation.get("iscrowd") or 0)), float(annotation.get("area") or 0)
-    return box and Instance(str(label).strip(), box, mask, crowd, area or None)
+    return box and Instance(None if label is None else str(label), box, mask, crowd, area or None)
 
 
 def _read_mask(outline: Any, size: Size) -> Mask | None:

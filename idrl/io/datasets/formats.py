@@ -10,7 +10,7 @@ from pathlib import Path
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.io.datasets.coco import read_coco
 from idrl.io.datasets.listings import read_class_folders, read_listing
-from idrl.io.datasets.samples import Sample
+from idrl.io.datasets.samples import Sample, tidy_label
 from idrl.io.datasets.yolo import read_yolo, yolo_splits
 from idrl.io.tables import read_table
 
@@ -28,7 +28,11 @@ class Reader:
     def read(self, paths: Iterable[Path], split: str = "train") -> list[Sample]:
         """The photos of all `paths`. `split` says which part of a YOLO folder is meant."""
         rows = read_table(self.label_map, ("category", "material")) if self.label_map else []
-        labels = {row["category"]: (row["material"] or None, row.get("kind")) for row in rows}
+        labels = {
+            category: (row["material"], row.get("kind"))
+            for row in rows
+            if (category := tidy_label(row["category"]))
+        }
         samples = list[Sample]()
         for path in paths:
             if not path.exists():
@@ -50,6 +54,10 @@ class Reader:
                 raise IdrlError(ErrorCode.BAD_DATA, f"{path} lists no photo")
             log.info("%s", dataset.summary())
             samples += dataset.relabelled(labels).samples
+        mapped = {None, *(tidy_label(material) for material, _ in labels.values())}
+        left = {instance.label for sample in samples for instance in sample.instances} - mapped
+        if self.label_map and left:
+            log.warning("%s does not rename: %s", self.label_map, ", ".join(sorted(map(str, left))))
         return samples
 
     def read_train_and_val(

@@ -1,6 +1,7 @@
 """The values that every data set is read into."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -55,11 +56,12 @@ class Dataset:
     repairs: Counter[str] = field(default_factory=Counter)
 
     def relabelled(self, labels: Mapping[str, tuple[str | None, str | None]]) -> Dataset:
-        """Give each label that `labels` lists its new name and its kind."""
+        """Tidies each label, and gives one that `labels` lists its new name and its kind."""
 
         def rename(instance: Instance) -> Instance:
-            label, kind = labels.get(instance.label or "", (instance.label, instance.kind))
-            return replace(instance, label=label, kind=kind)
+            own = tidy_label(instance.label)
+            label, kind = labels.get(own or "", (own, instance.kind))
+            return replace(instance, label=tidy_label(label), kind=kind)
 
         samples = [replace(s, instances=tuple(map(rename, s.instances))) for s in self.samples]
         return replace(self, samples=samples)
@@ -68,6 +70,11 @@ class Dataset:
         objects = sum(len(sample.instances) for sample in self.samples)
         repairs = "".join(f"; {what}: {count}" for what, count in sorted(self.repairs.items()))
         return f"{self.source}: {len(self.samples)} photos, {objects} objects{repairs}"
+
+
+def tidy_label(label: str | None) -> str | None:
+    """One spelling for what reads alike: macOS splits accents off, and spaces vary."""
+    return " ".join(unicodedata.normalize("NFC", label or "").split()) or None
 
 
 def open_listed_photo(path: Path) -> Photo:
