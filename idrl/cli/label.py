@@ -26,4 +26,5 @@ def add_to(commands: Commands) -> None:
 def run(options: Namespace) -> None:
     from idrl.training.labelling import label
 
+    options.out.parent.mkdir(parents=True, exist_ok=True)  # before the long work
     label(data_reader(options).read(options.data, options.split), options.out, options.side)

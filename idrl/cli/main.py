@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from idrl.cli.arguments import Status
 from idrl.core.errors import ErrorCode, IdrlError
@@ -35,7 +36,7 @@ _EXTRAS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    options = build_parser().parse_args(arguments)
     log = logging.getLogger("idrl")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
@@ -53,14 +54,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has what it wanted, as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        log.error("idrl: %s", error)
+        named = f"cannot use {error.filename}: {error.strerror}"
+        log.error("idrl: %s", named if error.filename else error)
     except KeyboardInterrupt:
         log.error("idrl: interrupted")
     return Status.ABORTED
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line. The usage that argparse would put first hides it."""
+        self.exit(Status.WRONG_CALL, f"{self.prog}: {message}; see --help\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
         prog="idrl",
         description="Find each piece of waste in a photo, outline it and name its material.",
         epilog="example: idrl predict street.jpg",

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Literal, get_args
 
 from idrl.core.errors import ErrorCode, IdrlError
@@ -32,8 +33,12 @@ class Options:
 
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
+        near = "".join(
+            f" (maybe {each!r})" for each in get_close_matches(str(value)[:99], choices, 1)
+        )
         raise IdrlError(
-            ErrorCode.BAD_OPTION, f"{name} cannot be {value!r}; choose from {', '.join(choices)}"
+            ErrorCode.BAD_OPTION,
+            f"{name} cannot be {value!r}{near}; choose from {', '.join(choices)}",
         )
 
 

@@ -16,6 +16,7 @@ from pydantic import (
 
 from idrl.core.decision import Rewards
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.core.options import require_choice
 from idrl.io.files import read_toml
 
 type Share = Annotated[float, Field(ge=0, le=1)]
@@ -81,15 +82,18 @@ def read_settings[T: Settings](kind: type[T], path: Path | None, table: str, **g
     """The defaults, overridden by `[table]` in the file, then by each given value but None."""
     document = read_toml(path) if path else {}
     for key, value in document.items():
-        if key not in {"detector", "classifier"} or not isinstance(value, dict):
+        if not isinstance(value, dict):
             raise IdrlError(
                 ErrorCode.BAD_OPTION, f"{path}: put {key!r} under [detector] or [classifier]"
             )
+        require_choice(f"a table in {path}", key, ["detector", "classifier"])
     overrides = {name: value for name, value in given.items() if value is not None}
     return checked_settings(kind, document.get(table, {}) | overrides, table)
 
 
 def checked_settings[T: Settings](kind: type[T], values: Mapping[str, object], table: str) -> T:
+    for name in values:
+        require_choice(f"a setting of [{table}]", name, kind.model_fields)
     try:
         return kind.model_validate(values)
     except ValidationError as error:

@@ -34,7 +34,11 @@ def test_classify_prints_the_pipelines_answer(idrl, pipeline, folder):
         (["--min-detection", "nan"], 2, "from 0 to 1"),
         (["--labels", "tin"], 2, "choose from cardboard"),
         (["--max-megapixels", "nan"], 2, "above 0"),
+        (["--labels", "platsic"], 2, "maybe 'plastic'"),
+        (["--profile", "fats"], 2, "maybe you meant 'fast'"),
+        (["--min-detecton", "1"], 2, "--min-detecton"),
         (["--model", "."], 1, "not a model folder"),
+        (["--out", "/dev/null/job"], 1, "cannot use /dev/null/job"),
     ],
 )
 def test_a_wrong_call_is_one_line(idrl, folder, arguments, status, cause):
