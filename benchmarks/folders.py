@@ -24,12 +24,12 @@ from PIL import Image
 from idrl import Pipeline
 from idrl.core.options import Options
 from idrl.inference.cores import usable_cores
+from idrl.inference.lookahead import spread
 from idrl.io.folders import find_photos
 from idrl.io.job_folder import JobFolder
 from idrl.io.photos import read_photo
 from idrl.jobs.analysis import Analysis
 from idrl.jobs.folder import run_folder
-from idrl.jobs.lookahead import spread
 
 ROUNDS = 2
 

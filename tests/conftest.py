@@ -73,6 +73,27 @@ def street_jpeg(street, encode):
 
 
 @pytest.fixture(scope="session")
+def film():
+    """Writes pictures as H.264."""
+
+    def film(path, pictures, rotation=0, rate=30):
+        import av
+
+        with av.open(path, "w") as container:
+            options = {"preset": "ultrafast", "crf": "12", "g": "10"}
+            stream = container.add_stream("libx264", rate, options)
+            stream.cctx.width, stream.cctx.height = pictures[0].size
+            if rotation:
+                stream.set_display_rotation(rotation)
+            for picture in pictures:
+                container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+            container.mux(stream.encode())
+        return path
+
+    return film
+
+
+@pytest.fixture(scope="session")
 def pipeline():
     return Pipeline.load()
 

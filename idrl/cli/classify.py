@@ -22,7 +22,7 @@ def add_to(commands: Commands) -> None:
 
 def run(options: Namespace) -> Status:
     from idrl.cli.lines import local_photos, print_lines
-    from idrl.jobs.lookahead import spread
+    from idrl.inference.lookahead import spread
 
     photos = local_photos(options.paths)
     pipeline = spread(load_pipeline(options), len(photos))

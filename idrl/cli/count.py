@@ -47,8 +47,8 @@ def run(options: Namespace) -> Status:
     from idrl.core.counting_line import CountingLine
     from idrl.inference.cascade import Cascade
     from idrl.inference.ignored_region import IgnoredRegion
+    from idrl.inference.lookahead import MAX_VIDEO_STREAMS, spread
     from idrl.io.video import Video
-    from idrl.jobs.lookahead import MAX_VIDEO_STREAMS, spread
 
     line, video = CountingLine.parse(options.line), Video(options.video)
     asked = Options(options.min_detection, options.min_confidence, options.labels, options.profile)

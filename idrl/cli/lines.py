@@ -8,9 +8,9 @@ from pathlib import Path
 
 from idrl.cli.arguments import Status
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.inference.lookahead import map_ahead
 from idrl.io.folders import find_photos
 from idrl.io.stores import is_url
-from idrl.jobs.lookahead import map_ahead
 from idrl.jobs.progress import progress
 
 log = logging.getLogger(__name__)

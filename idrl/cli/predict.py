@@ -41,9 +41,9 @@ def add_to(commands: Commands) -> None:
 def run(options: Namespace) -> Status:
     from idrl.cli.lines import local_photos, print_lines, status
     from idrl.inference.ignored_region import IgnoredRegion
+    from idrl.inference.lookahead import spread
     from idrl.jobs.analysis import Analysis, Fleet
     from idrl.jobs.folder import run_folder
-    from idrl.jobs.lookahead import spread
 
     asked = Options(
         options.min_detection, options.min_confidence, options.labels, options.profile, options.mask

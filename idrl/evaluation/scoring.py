@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,15 +11,17 @@ from tqdm import tqdm
 
 from idrl.core.boxes import box_iou
 from idrl.core.options import Options, Profile
+from idrl.core.result import Verdict, WasteObject
 from idrl.evaluation.intervals import bootstrap
 from idrl.evaluation.label_scores import label_scores, percent
 from idrl.evaluation.mask_ap import LEAST_SCORE, MaskMatches
 from idrl.evaluation.pairs import LEAST_CROP_AREA, Pair, ap50_by_label, pair_scores, pair_up
 from idrl.inference.detector import Detection
+from idrl.inference.lookahead import map_ahead, spread
 from idrl.inference.pipeline import Pipeline
 from idrl.inference.profiles import OBJECT_CAPS, search
 from idrl.io.datasets.samples import Sample
-from idrl.io.photos import read_photo
+from idrl.io.photos import Photo, read_photo
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,7 @@ class Scores:
 def score(
     pipeline: Pipeline, samples: Sequence[Sample], options: Options, only: str | None = None
 ) -> Scores:
+    pipeline = spread(pipeline, len(samples))
     figures: dict[str, object] = {"model": pipeline.manifest.name, "profile": options.profile}
     threshold, cap = pipeline.threshold(options), OBJECT_CAPS[options.profile]
     least = min(LEAST_SCORE, threshold) if _outlined(samples) else threshold
@@ -46,10 +49,9 @@ def score(
     if only != "detector":
         figures["classifier"] = score_classifier(pipeline, samples)
     if only is None:
-        named = [
-            pipeline.named(read_photo(sample.path, pipeline.limits), detections)
-            for sample, detections in zip(_progress(samples, "naming"), found, strict=True)
-        ]
+        named: list[list[WasteObject]] = _each_photo(
+            pipeline, samples, "naming", lambda number, photo: pipeline.named(photo, found[number])
+        )
         kept = [[Detection(o.mask, o.detection_confidence) for o in each] for each in named]
         shown = [[o for o in each if o.detection_confidence >= threshold] for each in named]
         pairs, labels = pair_up(samples, shown, cap), pipeline.manifest.labels
@@ -96,21 +98,22 @@ def score_classifier(pipeline: Pipeline, samples: Sequence[Sample]) -> dict[str,
             len(unknown),
             unknown[0],
         )
-    truths, verdicts, groups = [], [], []
-    for sample in _progress(samples, "naming"):
-        crops = [
+    crops = [
+        [
             (label, box)
             for label, box in sample.labelled
             if label in labels and (box[2] - box[0]) * (box[3] - box[1]) >= LEAST_CROP_AREA
         ]
-        if not crops:
-            continue
-        truths += [label for label, _ in crops]
-        groups += [sample.group] * len(crops)
-        photo = read_photo(sample.path, pipeline.limits)
-        verdicts += pipeline.classifier.judge(photo, [box for _, box in crops])
-    if not truths:
+        for sample in samples
+    ]
+    if not (truths := [label for each in crops for label, _ in each]):
         return None
+
+    def judge(number: int, photo: Photo) -> list[Verdict]:
+        return pipeline.classifier.judge(photo, [box for _, box in crops[number]])
+
+    verdicts = [v for each in _each_photo(pipeline, samples, "naming", judge) for v in each]
+    groups = [sample.group for sample, each in zip(samples, crops, strict=True) for _ in each]
     return label_scores(truths, verdicts, groups, labels)
 
 
@@ -118,8 +121,11 @@ def detect_all(
     pipeline: Pipeline, samples: Sequence[Sample], profile: Profile, least: float
 ) -> list[list[Detection]]:
     pixels, cap = pipeline.manifest.detector.pixels, OBJECT_CAPS[profile]
-    photos = (read_photo(sample.path, pipeline.limits) for sample in _progress(samples, "finding"))
-    return [search(pipeline.detector, photo, profile, pixels, least)[:cap] for photo in photos]
+
+    def find(_: int, photo: Photo) -> list[Detection]:
+        return search(pipeline.detector, photo, profile, pixels, least)[:cap]
+
+    return _each_photo(pipeline, samples, "finding", find)
 
 
 def _outlined(samples: Sequence[Sample]) -> bool:
@@ -143,5 +149,12 @@ def _rounded(figures: dict[str, object]) -> dict[str, object]:
     return rounded
 
 
-def _progress(samples: Sequence[Sample], verb: str) -> Iterable[Sample]:
-    return tqdm(samples, verb, unit="photo", disable=None, leave=False)
+def _each_photo[T](
+    pipeline: Pipeline, samples: Sequence[Sample], verb: str, work: Callable[[int, Photo], T]
+) -> list[T]:
+    """`work` takes a sample's number and its photo."""
+    done = map_ahead(
+        lambda number: work(number, read_photo(samples[number].path, pipeline.limits)),
+        range(len(samples)),
+    )
+    return list(tqdm(done, verb, len(samples), unit="photo", disable=None, leave=False))

@@ -12,12 +12,12 @@ from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Options, Runtime
 from idrl.core.result import ResultJson
 from idrl.inference.ignored_region import IgnoredRegion
+from idrl.inference.lookahead import spread
 from idrl.inference.pipeline import Pipeline
 from idrl.io.captures import read_capture
 from idrl.io.job_folder import JobFacts, Record
 from idrl.io.photos import Limits, Photo, read_photo
 from idrl.io.stores import Folder, Stamp, Store, digest
-from idrl.jobs.lookahead import spread
 
 type Task = tuple[str, Stamp]
 

@@ -19,6 +19,7 @@ from idrl.core.options import Options, chosen_labels
 from idrl.inference.cascade import Cascade, Naming
 from idrl.inference.detector import Detection
 from idrl.inference.ignored_region import IgnoredRegion
+from idrl.inference.lookahead import MAX_VIDEO_STREAMS, map_ahead
 from idrl.inference.pipeline import Pipeline
 from idrl.inference.profiles import search
 from idrl.io.live_video import LiveFeed
@@ -26,7 +27,6 @@ from idrl.io.photos import read_photo
 from idrl.io.video import Frame, Video
 from idrl.jobs.composition import Composition
 from idrl.jobs.crossings import Crossing, Crossings
-from idrl.jobs.lookahead import MAX_VIDEO_STREAMS, map_ahead
 from idrl.jobs.progress import progress
 from idrl.jobs.tracking import Track, Tracker
 from idrl.reports.annotated_video import AnnotatedVideo

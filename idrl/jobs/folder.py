@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from idrl.inference.lookahead import map_ahead, spread
 from idrl.io.captures import read_captures
 from idrl.io.job_folder import JobFolder, Record
 from idrl.io.runs import open_run
 from idrl.io.stores import Store, list_photos
 from idrl.jobs.analysis import Analysis, Fleet, Task, failure
-from idrl.jobs.lookahead import map_ahead, spread
 from idrl.jobs.progress import progress
 from idrl.jobs.resume import complete, resume
 from idrl.workers import Cluster, Failure, Workers

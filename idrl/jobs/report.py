@@ -17,13 +17,13 @@ from idrl.core.options import Options, chosen_labels, require_choice
 from idrl.core.outlines import Polygon
 from idrl.core.result import WasteObject
 from idrl.inference.crops import cut_crops
+from idrl.inference.lookahead import map_ahead
 from idrl.io.files import write_atomically
 from idrl.io.folders import OUTPUT_MARK
 from idrl.io.job_folder import JobFacts, JobFolder, Record
 from idrl.io.photos import Limits, Photo, read_photo, to_jpeg
 from idrl.io.runs import open_run
 from idrl.io.stores import Store, digest, open_store
-from idrl.jobs.lookahead import map_ahead
 from idrl.jobs.progress import progress
 from idrl.reports.exports import (
     AddPhoto,

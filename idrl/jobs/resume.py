@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterator, Mapping
 
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.inference.lookahead import map_ahead
 from idrl.io.captures import Capture
 from idrl.io.job_folder import JobFolder, Record
 from idrl.io.stores import Stamp, Store, digest
-from idrl.jobs.lookahead import map_ahead
 from idrl.jobs.progress import progress
 
 log = logging.getLogger(__name__)

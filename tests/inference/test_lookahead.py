@@ -1,4 +1,4 @@
-from idrl.jobs.lookahead import map_ahead
+from idrl.inference.lookahead import map_ahead
 
 
 def test_values_come_in_order_and_only_a_few_items_are_drawn_ahead():

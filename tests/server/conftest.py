@@ -86,6 +86,7 @@ def serving(connect):
         finally:
             server.should_exit = True
             thread.join(30)
+        assert not thread.is_alive(), "the server did not shut down"
 
     return serving
 

@@ -13,6 +13,7 @@ from idrl.core.options import Precision
 from idrl.evaluation.mask_ap import MaskMatches
 from idrl.evaluation.scoring import detect_all
 from idrl.evaluation.threshold import LEAST_THRESHOLD, choose_threshold
+from idrl.inference.lookahead import spread
 from idrl.inference.model_folder import (
     CLASSIFIER_GRAPHS,
     DETECTOR_GRAPHS,
@@ -126,7 +127,7 @@ def _copy_graphs(
 
 def _tuned(pipeline: Pipeline, tune: Sequence[Sample]) -> Manifest:
     manifest = pipeline.manifest
-    found = detect_all(pipeline, tune, "default", LEAST_THRESHOLD)
+    found = detect_all(spread(pipeline), tune, "default", LEAST_THRESHOLD)
     threshold = choose_threshold(MaskMatches(tune, found))
     facts = DetectorFacts(pixels=manifest.detector.pixels, min_detection=threshold)
     return manifest.model_copy(update={"detector": facts})
