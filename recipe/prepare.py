@@ -59,14 +59,11 @@ def prepare_trashnet(source: Path, out: Path) -> None:
     out.mkdir(parents=True)
     (out / "images").symlink_to(source.resolve())
     rows = read_table(HERE / "trashnet-split.csv", ("file", "label", "group", "split"))
-    tables = {
-        name: [row for row in rows if row["split"] == name] for name in ("train", "val", "test")
-    }
-    for name, table in tables.items():
+    for name in "train", "tune", "val", "test":
         with (out / f"{name}.csv").open("w", newline="") as file:
             writer = csv.DictWriter(file, rows[0])
             writer.writeheader()
-            writer.writerows(table)
+            writer.writerows(row for row in rows if row["split"] == name)
 
 
 if __name__ == "__main__":

@@ -111,7 +111,7 @@ def test_commands_parse_and_the_quick_ones_run(page, desk, env):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_snippets_run(page, desk, env):
-    """All but Roboflow's, whose SDK has no release for this Python."""
+    """All but Roboflow's, whose SDK would hold supervision back to an old release."""
     program = "".join(each for each in blocks(page, "python") if "inference_sdk" not in each)
     with ExitStack() as servers:
         if "127.0.0.1:8000" in program:

@@ -7,6 +7,9 @@ from statistics import fmean
 NOT_WASTE = "not waste"
 """The label of a false alarm, or of bare ground, in training data and in cost tables."""
 
+_REJECTION = 0.3
+"""What removing a false alarm earns. A removed object is lost for good, so it takes five to one."""
+
 type Costs = Mapping[str, Mapping[str, float]]
 """What it costs to give an object of the first label the second, where that is not 1."""
 
@@ -51,5 +54,9 @@ class Rewards:
 
     def _row(self, true: str, labels: Sequence[str]) -> list[float]:
         costs = self.costs.get(true, {})
+        if true == NOT_WASTE:
+            # A false alarm is shown whether or not it is named, so only doubt of a label is unsure.
+            named = [-costs.get(to, 0) for to in labels]
+            return [*named, max(named), _REJECTION]
         *named, rejected = (1 if to == true else -costs.get(to, 1) for to in [*labels, NOT_WASTE])
         return [*named, self.unsure, rejected]

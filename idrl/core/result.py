@@ -66,6 +66,8 @@ class Verdict:
     """Such as "bottle", where the model knows kinds and is confident."""
 
     is_waste: bool = field(default=True, kw_only=True)
+    trust: float = field(default=1, kw_only=True)
+    """What a detection's score is multiplied by: less than 1 where the crop may be no waste."""
 
     @property
     def confidence(self) -> float:

@@ -35,10 +35,13 @@ class Pair:
         return (x1 - x0) * (y1 - y0)
 
 
+def as_detections(found: Found) -> list[list[Detection]]:
+    return [[Detection(o.mask, o.detection_confidence) for o in each] for each in found]
+
+
 def pair_up(samples: Sequence[Sample], found: Found, cap: int) -> list[Pair]:
     """By outline, or else by box, at IoU 0.5. A photo's one subject is its largest object."""
-    detections = [[Detection(o.mask, o.detection_confidence) for o in each] for each in found]
-    by_outline, pairs = MaskMatches(samples, detections, cap).partners(), []
+    by_outline, pairs = MaskMatches(samples, as_detections(found), cap).partners(), []
     for sample, objects, partners in zip(samples, found, by_outline, strict=True):
         truths = sample.instances
         if not all(truth.mask for truth in truths):

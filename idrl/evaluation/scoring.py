@@ -15,7 +15,14 @@ from idrl.core.result import Verdict, WasteObject
 from idrl.evaluation.intervals import bootstrap
 from idrl.evaluation.label_scores import label_scores, percent
 from idrl.evaluation.mask_ap import LEAST_SCORE, MaskMatches
-from idrl.evaluation.pairs import LEAST_CROP_AREA, Pair, ap50_by_label, pair_scores, pair_up
+from idrl.evaluation.pairs import (
+    LEAST_CROP_AREA,
+    Pair,
+    ap50_by_label,
+    as_detections,
+    pair_scores,
+    pair_up,
+)
 from idrl.inference.detector import Detection
 from idrl.inference.lookahead import map_ahead, spread
 from idrl.inference.pipeline import Pipeline
@@ -49,10 +56,8 @@ def score(
     if only != "detector":
         figures["classifier"] = score_classifier(pipeline, samples)
     if only is None:
-        named: list[list[WasteObject]] = _each_photo(
-            pipeline, samples, "naming", lambda number, photo: pipeline.named(photo, found[number])
-        )
-        kept = [[Detection(o.mask, o.detection_confidence) for o in each] for each in named]
+        named = name_all(pipeline, samples, found)
+        kept = as_detections(named)
         shown = [[o for o in each if o.detection_confidence >= threshold] for each in named]
         pairs, labels = pair_up(samples, shown, cap), pipeline.manifest.labels
         both = score_detections(samples, kept, threshold, cap) | pair_scores(pairs, labels)
@@ -126,6 +131,14 @@ def detect_all(
         return search(pipeline.detector, photo, profile, pixels, least)[:cap]
 
     return _each_photo(pipeline, samples, "finding", find)
+
+
+def name_all(
+    pipeline: Pipeline, samples: Sequence[Sample], found: Sequence[Sequence[Detection]]
+) -> list[list[WasteObject]]:
+    return _each_photo(
+        pipeline, samples, "naming", lambda number, photo: pipeline.named(photo, found[number])
+    )
 
 
 def _outlined(samples: Sequence[Sample]) -> bool:

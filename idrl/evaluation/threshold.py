@@ -4,7 +4,8 @@ import numpy as np
 
 from idrl.evaluation.mask_ap import MaskMatches
 
-LEAST_THRESHOLD = 0.2
+LEAST_THRESHOLD = 0.33
+"""Below this a photo has dozens of detections, nearly all of them false."""
 
 
 def choose_threshold(matches: MaskMatches) -> float:

@@ -102,8 +102,10 @@ class Cascade:
         classifier: Classifier | None = self.classifier
         while classifier:
             verdicts = [classifier.judge(photo, [box])[0] for photo, box in views]
-            if not naming.path and 2 * sum(v.is_waste for v in verdicts) < len(verdicts):
-                break
+            if not naming.path:
+                if 2 * sum(v.is_waste for v in verdicts) < len(verdicts):
+                    break
+                detection *= fmean(v.trust for v in verdicts)
             label, confidence, doubted = _vote(verdicts)
             if label in naming.path:  # as from a refiner whose class "plastic" means any other
                 break

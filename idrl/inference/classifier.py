@@ -25,6 +25,7 @@ class Classifier:
     side: int
     margin: float
     kinds: Sequence[str] = ()
+    waste_weight: float = 0
 
     def warm_up(self) -> None:
         for network in self.glance, self.closer:
@@ -61,13 +62,15 @@ class Classifier:
         named = action < actions.labels
         kinds = zip(self.kinds, seen.get("kinds", ()), strict=False)  # the last is "none of them"
         is_waste = action != actions.not_waste
+        waste = seen["waste"].item() if "waste" in seen else 1  # which format 1 does not give
         return Verdict(
             label=self.labels[action if named else int(seen["probabilities"].argmax())],
-            needs_review=not named,
+            needs_review=not named or waste < 0.5,
             scores=dict(zip(self.labels, seen["probabilities"].tolist(), strict=True)),
             looked_closer=looked_closer,
             kind=next((kind for kind, odds in kinds if is_waste and odds >= _SURE_KIND), None),
             is_waste=is_waste,
+            trust=waste**self.waste_weight,
         )
 
 

@@ -11,7 +11,7 @@ from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Precision
 from idrl.io.files import read_json, sha256
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "model.json"
 DETECTOR_GRAPHS = "proposer", "box_head", "mask_head"
 CLASSIFIER_GRAPHS = "glance", "closer"
@@ -31,6 +31,8 @@ class DetectorFacts(_Frozen):
 class ClassifierFacts(_Frozen):
     side: PositiveInt
     margin: float = Field(ge=0)
+    waste_weight: float = Field(0, ge=0)
+    """A detection's score is multiplied by this power of its probability of being waste."""
 
 
 class Manifest(_Frozen):

@@ -33,7 +33,13 @@ class Pipeline:
         glance, closer = (networks[name] for name in CLASSIFIER_GRAPHS)
         crop = manifest.classifier
         self.classifier = Classifier(
-            glance, closer, manifest.labels, crop.side, crop.margin, manifest.kinds
+            glance,
+            closer,
+            manifest.labels,
+            crop.side,
+            crop.margin,
+            manifest.kinds,
+            crop.waste_weight,
         )
 
     @classmethod
@@ -87,7 +93,13 @@ class Pipeline:
         photo = read_photo(source, self.limits, name)
         found = search(self.detector, photo, profile, pixels, least)
         named = self.named(photo, found[: OBJECT_CAPS[profile]])
-        objects = [o for o in named if o.label in wanted and o.confidence >= min_confidence]
+        objects = [
+            o
+            for o in named
+            if o.detection_confidence >= least
+            and o.label in wanted
+            and o.confidence >= min_confidence
+        ]
         truncated = len(found) >= OBJECT_CAPS[profile]
         return Result(
             photo.name,
@@ -102,15 +114,22 @@ class Pipeline:
         )
 
     def named(self, photo: Photo, found: Sequence[Detection]) -> list[WasteObject]:
-        """The second stage. What it takes for no waste is left out."""
+        """The second stage. It leaves out what is no waste, and marks down what may be none."""
         verdicts = self.classifier.judge(photo, [detection.mask.box for detection in found])
-        return [
+        objects = [
             WasteObject(
-                v.label, v.confidence, v.needs_review, seen.score, seen.mask, v.kind, self.bin(v)
+                v.label,
+                v.confidence,
+                v.needs_review,
+                d.score * v.trust,
+                d.mask,
+                v.kind,
+                self.bin(v),
             )
-            for seen, v in zip(found, verdicts, strict=True)
+            for d, v in zip(found, verdicts, strict=True)
             if v.is_waste
         ]
+        return sorted(objects, key=lambda each: -each.detection_confidence)
 
     def classify(self, source: ImageSource, *, name: str | None = None) -> Classification:
         """The label of a photo that shows one object."""

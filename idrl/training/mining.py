@@ -22,7 +22,9 @@ from idrl.training.detector_learner import as_detector
 type Finder = Callable[[Sample], list[tuple[float, Box]]]
 """The scores and boxes of a photo's detections, best first."""
 
-_LEAST_SCORE = 0.25
+_LEAST_SCORE = 0.4
+"""Below this nearly every photo has detections, and they would outnumber the objects."""
+
 _MOST_ALARMS = 4
 
 

@@ -74,8 +74,11 @@ def learn(
             second = network.closer(closer, first["state"][looked].detach())
             with torch.no_grad():
                 state = target.glance(crops.glance[met[looked]])["state"]
-                later = target.closer(closer, state)["values"].amax(1)
-            worth = later - settings.look_cost
+                later = target.closer(closer, state)["values"]
+                best, otherwise = first["values"][looked, : actions.look_closer].max(1)
+            # Judged by the closer look's values alone: a look that changes no action gains nothing.
+            gain = later.amax(1) - later.gather(1, otherwise[:, None])[:, 0]
+            worth = best + gain - settings.look_cost
             loss = loss + _error(second["values"], rewards[met[looked]])
             loss = loss + F.mse_loss(first["values"][looked, actions.look_closer], worth)
         network.zero_grad()

@@ -50,7 +50,7 @@ class Views(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         elif example.mask and self._grounds and rng.random() < settings.pasted_share:
             pixels, box = self._pasted(pixels, example.mask, rng) or (pixels, box)
         longer = max(box[2] - box[0], box[3] - box[1])
-        pixels = relit(pixels, rng)
+        pixels = relit(pixels, rng, 0.6)
         if longer > 1.5 * _LEAST_SIDE and rng.random() < settings.shrunk_share:
             small = shrunk(pixels, log_uniform(_LEAST_SIDE / longer, 1, rng))
             scale = np.divide(small.shape[1::-1], pixels.shape[1::-1])
@@ -85,6 +85,6 @@ class Views(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
 def _loosened(box: Box, size: Size, rng: np.random.Generator) -> Box:
     """The box as a detector might draw it, and now and then a part of it."""
     span = np.tile(np.subtract(box[2:], box[:2]), 2) * (1, 1, -1, -1)
-    inwards = rng.uniform(-0.1, 0.3 if rng.random() < 0.3 else 0.1, 4)
+    inwards = rng.uniform(-0.1, 0.3 if rng.random() < 0.15 else 0.1, 4)
     x0, y0, x1, y1 = loose = clip_box(tuple(box + span * inwards), size)
     return loose if x1 > x0 and y1 > y0 else box

@@ -150,9 +150,7 @@ def test_class_folders_and_a_table_read_alike_and_can_be_relabelled(tmp_path):
         assert [sample.labelled for sample in samples] == [[("metal", (0, 0, 40, 20))], []]
 
 
-def test_labels_that_read_alike_are_one_and_those_that_a_map_leaves_are_named(
-    tmp_path, monkeypatch
-):
+def test_labels_that_read_alike_are_one_and_unmapped_ones_are_named(tmp_path, monkeypatch):
     labels = "cafe\u0301 cup", "caf\xe9\xa0cup", "lid"
     for number in range(3):
         photo(tmp_path / f"{number}.jpg")

@@ -55,7 +55,7 @@ def test_rewards_favour_a_rare_label_and_follow_the_costs():
     glass, paper, ground = Rewards(0.4, costs).table({"glass": 10, "paper": 40})
     assert glass == pytest.approx([5 / 3 * reward for reward in (1, -3, 0.4, -1)])
     assert paper == pytest.approx([5 / 6 * reward for reward in (-1, 1, 0.4, -1)])
-    assert ground == [-0.5, -1, 0.4, 1]
+    assert ground == [-0.5, 0, 0, 0.3]
 
 
 def test_epsilon_falls_for_half_the_run_and_then_stays():

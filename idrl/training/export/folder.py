@@ -11,7 +11,8 @@ from pathlib import Path
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Precision
 from idrl.evaluation.mask_ap import MaskMatches
-from idrl.evaluation.scoring import detect_all
+from idrl.evaluation.pairs import as_detections
+from idrl.evaluation.scoring import detect_all, name_all
 from idrl.evaluation.threshold import LEAST_THRESHOLD, choose_threshold
 from idrl.inference.lookahead import spread
 from idrl.inference.model_folder import (
@@ -38,6 +39,9 @@ from idrl.training.export.stages import classifier_graphs, detector_graphs
 log = logging.getLogger(__name__)
 
 _UNTUNED_THRESHOLD = 0.6
+_WASTE_WEIGHT = 1 / 3
+"""That of each of the three parts of the detector's own score."""
+
 _ENCODER_CREDITS = (
     "DenseNet: Huang et al.; ImageNet weights from torchvision (BSD-3-Clause) through timm",
     "MobileNetV3-Large: Howard et al.; ImageNet weights by Ross Wightman, timm (Apache-2.0)",
@@ -97,9 +101,7 @@ def _write_model(job: Export, draft: Path) -> Manifest:
     for name, graph in graphs.items():
         (draft / f"{name}.onnx").write_bytes(serialise(graph))
 
-    threshold = finder.manifest.detector.min_detection if finder else _UNTUNED_THRESHOLD
-    if not finder and not job.tune:
-        log.warning("the default threshold is %s; --tune would choose it on your photos", threshold)
+    threshold, weight = (0, _WASTE_WEIGHT) if job.tune else _untuned(finder, namer)
     inherited = [credit for each in (finder, namer) if each for credit in each.manifest.credits]
     return Manifest(
         format=FORMAT,
@@ -108,10 +110,18 @@ def _write_model(job: Export, draft: Path) -> Manifest:
         kinds=crop.get("kinds", []),
         precision=job.precision,
         detector=DetectorFacts(pixels=pixels, min_detection=threshold),
-        classifier=ClassifierFacts(side=crop["side"], margin=crop["margin"]),
+        classifier=ClassifierFacts(side=crop["side"], margin=crop["margin"], waste_weight=weight),
         credits=list(dict.fromkeys([*job.credits, *inherited, *_ENCODER_CREDITS])),
         files={path.name: sha256(path) for path in sorted(draft.iterdir())},
     )
+
+
+def _untuned(finder: ModelFolder | None, namer: ModelFolder | None) -> tuple[float, float]:
+    """A threshold and a waste weight. One that a classifier had a say in holds for it alone."""
+    if finder and (not finder.manifest.classifier.waste_weight or finder == namer):
+        return finder.manifest.detector.min_detection, finder.manifest.classifier.waste_weight
+    log.warning("the threshold is %s; --tune would choose it on your photos", _UNTUNED_THRESHOLD)
+    return _UNTUNED_THRESHOLD, 0
 
 
 def _copy_graphs(
@@ -126,8 +136,8 @@ def _copy_graphs(
 
 
 def _tuned(pipeline: Pipeline, tune: Sequence[Sample]) -> Manifest:
-    manifest = pipeline.manifest
-    found = detect_all(spread(pipeline), tune, "default", LEAST_THRESHOLD)
-    threshold = choose_threshold(MaskMatches(tune, found))
+    manifest, pipeline = pipeline.manifest, spread(pipeline)
+    named = name_all(pipeline, tune, detect_all(pipeline, tune, "default", LEAST_THRESHOLD))
+    threshold = choose_threshold(MaskMatches(tune, as_detections(named)))
     facts = DetectorFacts(pixels=manifest.detector.pixels, min_detection=threshold)
     return manifest.model_copy(update={"detector": facts})
