@@ -79,7 +79,7 @@ def main():
     options = parser.parse_args()
     stored = read_json(options.run / "run.json")["settings"]
     settings = ClassifierSettings(
-        **{name: stored[name] for name in ClassifierSettings.model_fields}
+        **{name: stored[name] for name in stored.keys() & ClassifierSettings.model_fields}
     )
     model = Dqln.load(options.run / WEIGHTS)
     train, val, tune = (

@@ -1,101 +1,125 @@
-"""Times file to result beside stock Mask R-CNN and YOLO26-seg, photo by photo in one run.
+"""Prints idrl's speed and memory as ratios to its peers', through each interface, from one run.
 
-    python benchmarks/speed.py data/taco/images --count 40
+    python benchmarks/speed.py data/taco/test.json LARGE_PHOTOS
 
 Run it on an idle machine. The peers' trained weights are not used: each is built from its
-definition, and made to return as many full-size masks as idrl finds.
+definition, and made to draw as many full-size masks as idrl finds.
 """
 
 import argparse
 import re
-import statistics
-import time
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from operator import itemgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from peers import stock_mask_rcnn, yolo, yolo_graph
+import peers
+import races
+from PIL import Image
+from races import ONNX, OPENVINO, OURS, STOCK, Costs
 
 from idrl import Pipeline
 from idrl.inference.cores import usable_cores
-from idrl.inference.profiles import search
+from idrl.io.datasets.formats import Reader
 from idrl.io.folders import find_photos
-from idrl.io.photos import read_photo
 
-type Contender = Callable[[Path, int], int]
-"""Takes a photo and the number of objects to return. Gives the number that it returned."""
-
-OURS = "idrl"
-SETTLE_SECONDS = 0.1
-"""Lets the last contender's threads stop spinning."""
-
-
-def our_contenders(model: Path | None) -> dict[str, Contender]:
-    pipeline, portable = Pipeline.load(model), Pipeline.load(model, runtime="onnxruntime")
-    facts = pipeline.manifest.detector
-
-    def both_stages(pipeline: Pipeline, profile: str = "default") -> Contender:
-        return lambda path, _: len(pipeline.predict(path, profile=profile).to_dict()["objects"])
-
-    def detector_alone(path: Path, _: int) -> int:
-        photo = read_photo(path)
-        found = search(pipeline.detector, photo, "default", facts.pixels, facts.min_detection)
-        return len([detection.mask.to_rle() for detection in found])
-
-    pipeline.warm_up()
-    portable.warm_up()
-    return {
-        OURS: both_stages(pipeline),
-        "idrl, `fast`": both_stages(pipeline, "fast"),
-        "idrl, detector alone": detector_alone,
-        "idrl on ONNX Runtime": both_stages(portable),
-    }
+RACES = {
+    "small": "640 px photo, ms",
+    "large": "Large photo, ms",
+    "folder": "Folder of mixed sizes, ms a photo",
+    "http": "HTTP with 8 clients, ms a photo",
+    "start": "New process to first result, ms",
+    "memory": "Peak memory on one large photo, MiB",
+    "memories": "Peak memory on a folder of them, MiB",
+    "training": "Detector training, ms a scene",
+}
+RATIOS = [
+    ("small", OURS, [STOCK]),
+    ("small", OURS, [ONNX]),
+    ("small", "idrl, detector alone", [ONNX]),
+    ("small", "idrl, `fast`", [ONNX, OPENVINO]),
+    ("large", OURS, [ONNX, OPENVINO]),
+    ("folder", OURS, [ONNX]),
+    ("http", OURS, [ONNX]),
+    ("start", OURS, [ONNX]),
+    ("memory", OURS, [ONNX, OPENVINO]),
+    ("memories", OURS, [ONNX, OPENVINO]),
+    ("training", OURS, [STOCK]),
+]
+"""A race, our contender, and the peers whose best it is set against."""
 
 
-def race(
-    contenders: dict[str, Contender], photos: list[Path]
-) -> dict[str, list[tuple[float, int]]]:
-    counts = [contenders[OURS](photo, 0) for photo in photos]
-    for contender in contenders.values():
-        for photo in photos[:3]:
-            contender(photo, 1)
-    laps = {name: [] for name in contenders}
-    for photo, count in zip(photos, counts, strict=True):
-        for name, contender in contenders.items():
-            time.sleep(SETTLE_SECONDS)
-            began = time.perf_counter()
-            returned = contender(photo, count)
-            laps[name].append((1000 * (time.perf_counter() - began), returned))
-    return laps
+def evenly[T](items: Sequence[T], count: int) -> list[T]:
+    return [items[number * len(items) // count] for number in range(count)]
+
+
+def reduced(photos: Sequence[Path], folder: Path) -> list[Path]:
+    """Copies at a half and a quarter of each side."""
+    for number, photo in enumerate(photos):
+        for factor in 2, 4:
+            Image.open(photo).reduce(factor).save(folder / f"{number}-{factor}.jpg", quality=90)
+    return find_photos([folder])
+
+
+def report(costs: Mapping[str, Costs]) -> None:
+    print("| Race | Ours | Peer | Theirs ÷ ours |\n|---|---|---|---|")
+    for race, ours, rivals in RATIOS:
+        if race in costs:
+            best = min(rivals, key=costs[race].get)
+            print(
+                f"| {RACES[race]} | {ours} | {best} | {costs[race][best] / costs[race][ours]:.2f} |"
+            )
+    for race, each in costs.items():
+        print(
+            f"\n{RACES[race]}", *(f"{cost:9.0f}  {name}" for name, cost in each.items()), sep="\n"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("photos", type=Path, nargs="+")
-    parser.add_argument("--count", type=int, default=40, help="photos to take, evenly spaced")
-    parser.add_argument("--model", type=Path)
+    parser.add_argument("data", type=Path, help="outlined photos of 640 px")
+    parser.add_argument("large", type=Path, help="a folder of 16-megapixel photos")
+    parser.add_argument("--count", type=int, default=24, help="640 px photos to take")
+    parser.add_argument("--races", nargs="+", choices=RACES, default=RACES)
     options = parser.parse_args()
-    photos = find_photos(options.photos)
-    photos = [photos[n * len(photos) // options.count] for n in range(options.count)]
+    samples = Reader().read([options.data])
+    samples = evenly(sorted(samples, key=lambda sample: len(sample.instances)), options.count)
+    pipeline = Pipeline.load()
 
-    with ExitStack() as workers:
-        contenders = our_contenders(options.model) | {
-            "YOLO26s-seg, ONNX": workers.enter_context(yolo("yolo26s-seg", photos[0])),
-            "YOLO26s-seg, ONNX, network alone": yolo_graph("yolo26s-seg"),
-            "YOLO26n-seg, ONNX": workers.enter_context(yolo("yolo26n-seg", photos[0])),
-            "Mask R-CNN R50-FPN": stock_mask_rcnn(photos[0]),
+    def counted(photos: Sequence[Path]) -> races.Counted:
+        return {photo.resolve(): len(pipeline.predict(photo).objects) for photo in photos}
+
+    small, large = counted([s.path for s in samples]), counted(find_photos([options.large]))
+    peers.install_yolos([*small])
+    with ExitStack() as stack:
+        mixed = (
+            small
+            | large
+            | counted(reduced([*large], Path(stack.enter_context(TemporaryDirectory()))))
+        )
+        yolos = {name: stack.enter_context(peers.yolo_predictor(name)) for name in peers.YOLOS}
+        everyone = races.our_predictors(pipeline) | yolos
+        stock = {STOCK: peers.stock_predictor(samples[0].path)}
+        runs = {
+            "small": lambda: races.take_turns(everyone | stock, small.items()),
+            "large": lambda: races.take_turns(everyone, [*large.items()] * 2),
+            "folder": lambda: races.folder(pipeline, yolos[ONNX], mixed),
+            "http": lambda: races.http(mixed),
+            "start": lambda: races.first_result(dict(evenly([*small.items()], 4))),
+            "memory": lambda: races.peak_memory(dict([max(large.items(), key=itemgetter(1))])),
+            "memories": lambda: races.peak_memory(large),
+            "training": lambda: races.training(samples),
         }
-        laps = race(contenders, photos)
+        costs = {race: runs[race]() for race in options.races}
 
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
-    print(f"{cpu}, {usable_cores()} cores, {len(photos)} photos\n")
-    print("| | Mean ms | Median ms | Objects a photo | Mean ÷ idrl's |\n|---|---|---|---|---|")
-    ours = statistics.mean(lap[0] for lap in laps[OURS])
-    for name, each in laps.items():
-        times, counts = zip(*each, strict=True)
-        mean, median = statistics.mean(times), statistics.median(times)
-        objects = statistics.mean(counts)
-        print(f"| {name} | {mean:.0f} | {median:.0f} | {objects:.1f} | {mean / ours:.2f} |")
+    processor = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", processor)[1]
+    vectors = "AVX-512 VNNI" if "avx512_vnni" in processor else "no AVX-512 VNNI"
+    counts = sorted(small.values())
+    print(f"{name}, {vectors}, {usable_cores()} cores.")
+    print(f"{len(counts)} photos of {counts[0]} to {counts[-1]} objects, {sum(counts)} in all.\n")
+    report(costs)
 
 
 if __name__ == "__main__":
