@@ -183,3 +183,23 @@ def test_several_streams_give_the_results_of_one(pipeline, street):
     for picture, classification, result in zip(pictures, named, found, strict=True):
         assert classification.scores == pytest.approx(pipeline.classify(picture).scores, abs=0.01)
         assert [o.box for o in result.objects] == [o.box for o in pipeline.predict(picture).objects]
+
+
+def test_doubt_of_being_waste_lowers_a_score_and_can_drop_the_object(pipeline, street):
+    def doubting_the_first(waste):
+        def glance(crops):
+            seen = pipeline.networks["glance"](crops=crops)
+            seen["values"][:] = np.eye(seen["values"].shape[1])[0]
+            return seen | {"waste": np.array([[waste], [1]])}
+
+        doubting = Pipeline(pipeline.manifest, {**pipeline.networks, "glance": glance})
+        return doubting.predict(street).objects
+
+    first, second = doubting_the_first(1)
+    top, doubted = doubting_the_first(0.45)
+    assert (top.box, doubted.box) == (second.box, first.box)
+    assert doubted.detection_confidence == pytest.approx(
+        first.detection_confidence * 0.45 ** (1 / 3)
+    )
+    assert doubted.needs_review and not first.needs_review
+    assert [each.box for each in doubting_the_first(0.05)] == [second.box]

@@ -5,12 +5,13 @@ import pytest
 import torch
 
 from idrl import Pipeline
-from idrl.inference.model_folder import weights_file
+from idrl.inference.model_folder import ModelFolder, weights_file
 from idrl.inference.runtimes import choose_runtime
 from idrl.io.photos import read_photo
 from idrl.models.torch_network import TorchNetwork
 from idrl.training.detector import WEIGHTS, load_detector
 from idrl.training.detector_learner import as_detector
+from idrl.training.export.folder import _untuned
 from idrl.training.export.fp16 import halve
 from idrl.training.export.graphs import serialise, to_onnx
 from idrl.training.export.rounding import round_weights
@@ -54,3 +55,9 @@ def test_rounding_with_the_inputs_in_view_beats_rounding_to_nearest():
     nearest = (weights / scales[:, None]).round()
     ours, plain = ((inputs @ (w * scales[:, None] - weights).T).std() for w in (whole, nearest))
     assert np.abs(whole.numpy()).max() <= 63 and ours < 0.5 * plain
+
+
+def test_a_threshold_that_a_classifier_had_a_say_in_is_kept_only_with_that_classifier():
+    shipped = ModelFolder.open()
+    assert _untuned(shipped, shipped) == (shipped.manifest.detector.min_detection, 1 / 3)
+    assert _untuned(shipped, None) == _untuned(None, shipped) == (0.6, 0)
