@@ -101,11 +101,11 @@ def _examples(corrections: Sequence[Correction]) -> list[Example]:
 
 def _rewards(corrections: Sequence[Correction], labels: Tensor, table: Tensor) -> Tensor:
     """A label gives the reward of every final action. A bare "wrong" gives that of one."""
-    rewards = table[labels]
+    rewards, waste = table[labels], table[:-1]
     for row, correction, said in zip(rewards, corrections, labels.tolist(), strict=True):
         if not correction.label:
             row[:] = math.nan
-            row[said] = table[torch.arange(len(table)) != said, said].mean()
+            row[said] = waste[torch.arange(len(waste)) != said, said].mean()
     return rewards
 
 

@@ -35,5 +35,5 @@ def test_a_damaged_folder_is_refused_with_the_cause(tmp_path, street, damage, ca
 def test_the_shipped_files_are_whole_small_and_free_of_build_paths():
     folder = ModelFolder.open()
     contents = [folder.file(name).read_bytes() for name in folder.manifest.files]
-    assert max(map(len, contents)) < 50e6 and sum(map(len, contents)) < 100e6
+    assert max(map(len, contents)) < 50e6  # the whole is limited as a wheel, in test_wheel.py
     assert not any(b"site-packages" in content for content in contents)
