@@ -10,6 +10,7 @@ import os
 import socket
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 answers = os.fdopen(os.dup(1), "w", buffering=1)
@@ -19,6 +20,10 @@ import cv2  # noqa: E402
 import numpy as np  # noqa: E402
 import torch  # noqa: E402
 from ultralytics import YOLO  # noqa: E402
+from ultralytics.utils import nms  # noqa: E402
+
+# Untrained, every box passes the threshold, and suppressing among thousands takes over 100 ms.
+nms.non_max_suppression = partial(nms.non_max_suppression, max_nms=100)
 
 
 def export(name: str, photos: str) -> None:
@@ -32,8 +37,7 @@ def export(name: str, photos: str) -> None:
     batch = torch.tensor(np.array(pixels[:4])).permute(0, 3, 1, 2).contiguous() / 255
     with torch.no_grad():
         model.model.train()(batch)
-    # The head without NMS: the other would suppress among thousands of untrained boxes, slowly.
-    graph = model.export(format="onnx", imgsz=640, nms=False)
+    graph = model.export(format="onnx", imgsz=640)
     quantise(graph, batch, Path(f"{name}_int8_openvino_model"))
 
 
