@@ -12,6 +12,8 @@ from idrl.models.pixels import standardise
 GLANCE = "timm/mobilenetv3_large_100.ra_in1k"
 CLOSER = "timm/vit_small_patch14_dinov2.lvd142m"
 _DROP_PATH = 0.1
+"""For the glance alone. DINOv2-small never learnt to do without a block: dropping some halves its
+accuracy, and fine-tuning is then spent on repairing that."""
 
 
 class GlanceEncoder(nn.Module):
@@ -34,9 +36,7 @@ class CloserEncoder(nn.Module):
 
     def __init__(self, side: int) -> None:
         super().__init__()
-        self.network: Any = timm.create_model(
-            f"hf-hub:{CLOSER}", pretrained=True, img_size=side, drop_path_rate=_DROP_PATH
-        )
+        self.network: Any = timm.create_model(f"hf-hub:{CLOSER}", pretrained=True, img_size=side)
 
     def freeze(self, blocks: int) -> None:
         """Train only what follows the first `blocks` of its twelve blocks."""

@@ -19,7 +19,7 @@ from idrl.training.loading import batches_from
 from idrl.training.settings import ClassifierSettings
 from idrl.training.views import Views
 
-_HEAD_RATE = 1e-3
+_HEAD_RATE = 5e-4
 _SMOOTHING = 0.05
 _SOFTNESS = 2
 

@@ -7,7 +7,7 @@ from safetensors.torch import save_file
 
 from idrl.core.decision import Rewards
 from idrl.models.dqln import Dqln
-from idrl.models.encoders import Encoders
+from idrl.models.encoders import CloserEncoder, Encoders
 from idrl.models.q_network import QNetwork
 
 REWARDS = torch.tensor(Rewards().table({"a": 1, "b": 1}))
@@ -20,6 +20,12 @@ def test_tuned_weights_come_back_and_public_ones_are_not_stored(tmp_path):
     loaded = Dqln.load(path)
     assert torch.equal(*(each.encoders.closer.network.norm.bias for each in (model, loaded)))
     assert loaded.kinds == ["can"] and path.stat().st_size < 2_000_000
+
+
+def test_the_closer_look_is_fine_tuned_with_all_its_blocks():
+    encoder, crops = CloserEncoder(56), torch.randint(256, (16, 56, 56, 3), dtype=torch.uint8)
+    with torch.no_grad():
+        assert torch.equal(encoder.train()(crops), encoder.eval()(crops))
 
 
 def test_weights_of_format_1_value_their_actions_as_they_did(tmp_path):
