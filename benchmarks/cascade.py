@@ -8,21 +8,19 @@ import copy
 from pathlib import Path
 
 import torch
+from materials import read_scored
 from torch.nn import functional as F
 
 from idrl.evaluation.intervals import bootstrap
-from idrl.io.datasets.formats import Reader
 from idrl.io.files import read_json
 from idrl.models.dqln import WEIGHTS, Dqln
 from idrl.models.q_network import QNetwork
 from idrl.models.weights import load_tensors
 from idrl.training.calibration import calibrate
 from idrl.training.crop_features import CropFeatures, encode_samples
-from idrl.training.mining import as_served
 from idrl.training.q_learning import episodes
 from idrl.training.settings import ClassifierSettings
 
-LABEL_MAP = Path(__file__).parents[1] / "recipe" / "taco-labels.csv"
 BARS = [step / 50 for step in range(51)]
 
 
@@ -94,8 +92,8 @@ def main():
     rival, bar = max(rivals, key=lambda each: cascade(*each, val, settings)[0].mean())
     print("| Set | | Reward | Top-1 | Looks closer | Unsure |\n|---|---|---|---|---|---|")
     for path in options.data:
-        samples = [as_served(s, []) for s in Reader(label_map=LABEL_MAP).read([path])]
-        crops = encode_samples(model, [s for s in samples if s.labelled])
+        samples = read_scored(path)
+        crops = encode_samples(model, samples)
         played = {
             "DQLN": episodes(model.q_network, crops, settings),
             "Softmax cascade": cascade(rival, bar, crops, settings),

@@ -7,19 +7,18 @@ import argparse
 import random
 from pathlib import Path
 
+from materials import read_scored
+
 from idrl.inference.crops import cut_surroundings
-from idrl.io.datasets.formats import Reader, hold_out
+from idrl.io.datasets.formats import hold_out
 from idrl.io.feedback import Correction
 from idrl.io.photos import read_photo, to_jpeg
 from idrl.models.dqln import WEIGHTS, Dqln
 from idrl.training.classifier import ClassifierData, train_classifier
 from idrl.training.corrections import train_on_corrections
 from idrl.training.crop_features import encode_samples
-from idrl.training.mining import as_served
 from idrl.training.q_learning import play
 from idrl.training.settings import ClassifierSettings
-
-LABEL_MAP = Path(__file__).parents[1] / "recipe" / "taco-labels.csv"
 
 
 def simulated(model, samples, count):
@@ -42,8 +41,7 @@ def main():
     options = parser.parse_args()
 
     def read(name):
-        samples = Reader(label_map=LABEL_MAP).read([options.data / name])
-        return [large for sample in samples if (large := as_served(sample, [])).labelled]
+        return read_scored(options.data / name)
 
     settings = ClassifierSettings(epochs=0, views=1)
     train, tune = hold_out(read("trashnet/train.csv"), 1 / 8, 0)

@@ -10,14 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from materials import read_scored
 
 from idrl import Pipeline
 from idrl.core.decision import Actions
-from idrl.io.datasets.formats import Reader
 from idrl.io.photos import read_photo
-from idrl.training.mining import as_served
-
-LABEL_MAP = Path(__file__).parents[1] / "recipe" / "taco-labels.csv"
 
 
 def always_closer(classifier):
@@ -39,10 +36,8 @@ def main():
     policies = {"DQLN": classifier, "Always closer": always_closer(classifier)}
     for path in options.data:
         seconds, right, crops = Counter(), Counter(), 0
-        for sample in Reader(label_map=LABEL_MAP).read([path]):
-            if not (labelled := as_served(sample, []).labelled):
-                continue
-            labels, boxes = zip(*labelled, strict=True)
+        for sample in read_scored(path):
+            labels, boxes = zip(*sample.labelled, strict=True)
             crops += len(boxes)
             for name, policy in policies.items():
                 began = time.perf_counter()

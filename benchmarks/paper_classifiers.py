@@ -10,30 +10,26 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from materials import read_scored
 from torch import nn
 from torch.nn import functional as F
 
 from idrl.inference.crops import cut_crops
 from idrl.inference.model_folder import weights_file
-from idrl.io.datasets.formats import Reader
 from idrl.io.photos import read_photo
 from idrl.models.device import best_device
 from idrl.models.pixels import standardise
 from idrl.training.detector import WEIGHTS, load_detector
-from idrl.training.mining import as_served
 
-LABEL_MAP = Path(__file__).parents[1] / "recipe" / "taco-labels.csv"
 LABELS = ["cardboard", "glass", "metal", "paper", "plastic", "trash"]
 DEVICE, BATCH = best_device(), 32
 
 
 def read_crops(paths):
-    """Of the objects that are large enough to be scored."""
-    samples = [as_served(sample, []) for sample in Reader(label_map=LABEL_MAP).read(paths)]
+    samples = read_scored(*paths)
     crops = [
         cut_crops(read_photo(sample.path), [box for _, box in sample.labelled], 224, 0.1)
         for sample in samples
-        if sample.labelled
     ]
     labels = [LABELS.index(label) for sample in samples for label, _ in sample.labelled]
     return torch.from_numpy(np.concatenate(crops)).to(DEVICE), torch.tensor(labels).to(DEVICE)

@@ -6,16 +6,15 @@ python benchmarks/precision.py data/taco/test.json data/trashnet/test.csv
 import argparse
 from pathlib import Path
 
+from materials import read_materials
+
 from idrl import Pipeline
 from idrl.evaluation.mask_ap import LEAST_SCORE, MaskMatches
 from idrl.evaluation.scoring import detect_all, score_classifier
 from idrl.inference.model_folder import DETECTOR_GRAPHS, ModelFolder
-from idrl.io.datasets.formats import Reader
 from idrl.models import dqln
 from idrl.models.torch_network import TorchNetwork
 from idrl.training import detector
-
-LABEL_MAP = Path(__file__).parents[1] / "recipe" / "taco-labels.csv"
 
 
 def pytorch_pipeline(folder: ModelFolder) -> Pipeline:
@@ -33,7 +32,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path)
     parser.add_argument("--runtimes", nargs="+", choices=runtimes, default=runtimes)
     options = parser.parse_args()
-    sets = {path: Reader(label_map=LABEL_MAP).read([path]) for path in options.data}
+    sets = {path: read_materials(path) for path in options.data}
     for runtime in options.runtimes:
         if runtime == "pytorch":
             pipeline = pytorch_pipeline(ModelFolder.open(options.model))

@@ -22,6 +22,7 @@ from races import ONNX, OPENVINO, OURS, STOCK, Costs
 from idrl import Pipeline
 from idrl.inference.cores import usable_cores
 from idrl.io.datasets.formats import Reader
+from idrl.io.datasets.samples import evenly
 from idrl.io.folders import find_photos
 
 RACES = {
@@ -48,10 +49,6 @@ RATIOS = [
     ("training", OURS, [STOCK]),
 ]
 """A race, our contender, and the peers whose best it is set against."""
-
-
-def evenly[T](items: Sequence[T], count: int) -> list[T]:
-    return [items[number * len(items) // count] for number in range(count)]
 
 
 def reduced(photos: Sequence[Path], folder: Path) -> list[Path]:

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ def score(
     if only != "detector":
         figures["classifier"] = score_classifier(pipeline, samples)
     if only is None:
-        named = name_all(pipeline, samples, found)
+        named = name_all(pipeline, samples, found, options.profile)
         kept = as_detections(named)
         shown = [[o for o in each if o.detection_confidence >= threshold] for each in named]
         pairs, labels = pair_up(samples, shown, cap), pipeline.manifest.labels
@@ -111,6 +112,7 @@ def score_classifier(pipeline: Pipeline, samples: Sequence[Sample]) -> dict[str,
         ]
         for sample in samples
     ]
+    samples, crops = list(compress(samples, crops)), list(filter(None, crops))
     if not (truths := [label for each in crops for label, _ in each]):
         return None
 
@@ -134,10 +136,16 @@ def detect_all(
 
 
 def name_all(
-    pipeline: Pipeline, samples: Sequence[Sample], found: Sequence[Sequence[Detection]]
+    pipeline: Pipeline,
+    samples: Sequence[Sample],
+    found: Sequence[Sequence[Detection]],
+    profile: Profile,
 ) -> list[list[WasteObject]]:
     return _each_photo(
-        pipeline, samples, "naming", lambda number, photo: pipeline.named(photo, found[number])
+        pipeline,
+        samples,
+        "naming",
+        lambda number, photo: pipeline.named(photo, found[number], profile),
     )
 
 

@@ -32,21 +32,25 @@ class Classifier:
             if isinstance(network, CompiledNetwork):
                 network.warm_up()
 
-    def judge(self, photo: Photo, boxes: Sequence[Box]) -> list[Verdict]:
+    def judge(
+        self, photo: Photo, boxes: Sequence[Box], *, glance_only: bool = False
+    ) -> list[Verdict]:
         return [
             verdict
             for batch in batched(boxes, _BATCH, strict=False)
-            for verdict in self._decide(cut_crops(photo, batch, self.side, self.margin))
+            for verdict in self._decide(
+                cut_crops(photo, batch, self.side, self.margin), glance_only
+            )
         ]
 
-    def _decide(self, crops: Pixels) -> list[Verdict]:
+    def _decide(self, crops: Pixels, glance_only: bool) -> list[Verdict]:
         seen = self.glance(crops=crops)
         if (known := seen["probabilities"].shape[1]) != len(self.labels):
             raise IdrlError(
                 ErrorCode.BAD_MODEL,
                 f"model.json is damaged: it lists {len(self.labels)} labels for a model of {known}",
             )
-        looks = wants_closer_look(seen["values"])
+        looks = wants_closer_look(seen["values"]) & (not glance_only)
         seen["values"] = seen["values"][:, : Actions.look_closer]
         if looks.any():
             for name, rows in self.closer(crops=crops[looks], state=seen["state"][looks]).items():

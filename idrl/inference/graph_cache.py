@@ -4,11 +4,11 @@ import gzip
 import hashlib
 import zlib
 from contextlib import suppress
-from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from idrl.io.files import sha256, write_atomically
+from idrl.inference.model_folder import Graph
+from idrl.io.files import write_atomically
 
 _MOST_ENTRIES = 8
 
@@ -16,9 +16,9 @@ _MOST_ENTRIES = 8
 class CachedGraph:
     """Whatever goes wrong with the cache costs only the time to compile."""
 
-    def __init__(self, graph: Path, circumstances: object) -> None:
+    def __init__(self, graph: Graph, circumstances: object) -> None:
         """`circumstances` is all else that the compiled form depends on."""
-        key = hashlib.sha256(repr((sha256(graph), circumstances)).encode()).hexdigest()
+        key = hashlib.sha256(repr((graph.sha256, circumstances)).encode()).hexdigest()
         self._path = user_cache_path("idrl") / "graphs" / f"{key}.gz"
 
     def read(self) -> bytes | None:

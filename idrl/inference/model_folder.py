@@ -49,6 +49,12 @@ class Manifest(_Frozen):
 
 
 @dataclass(frozen=True)
+class Graph:
+    path: Path
+    sha256: str
+
+
+@dataclass(frozen=True)
 class ModelFolder:
     path: Path
     manifest: Manifest
@@ -77,6 +83,10 @@ class ModelFolder:
             raise IdrlError(
                 ErrorCode.BAD_MODEL, f"{path / MANIFEST} is damaged: {place}: {problem['msg']}"
             ) from error
+
+    def graph(self, name: str) -> Graph:
+        path = self.file(f"{name}.onnx")
+        return Graph(path, self.manifest.files[path.name])
 
     def file(self, name: str) -> Path:
         """The file's path, once its content is known to be what was exported."""

@@ -56,7 +56,7 @@ class Pipeline:
         networks = {}
         for name in *DETECTOR_GRAPHS, *CLASSIFIER_GRAPHS:
             engine = choose_runtime(runtime, folder.manifest.precision, name == "closer")
-            networks[name] = engine(folder.file(f"{name}.onnx"))
+            networks[name] = engine(folder.graph(name))
         bins = scheme if scheme is None or isinstance(scheme, Scheme) else Scheme.read(scheme)
         return cls(folder.manifest, networks, limits, bins)
 
@@ -92,7 +92,7 @@ class Pipeline:
 
         photo = read_photo(source, self.limits, name)
         found = search(self.detector, photo, profile, pixels, least)
-        named = self.named(photo, found[: OBJECT_CAPS[profile]])
+        named = self.named(photo, found[: OBJECT_CAPS[profile]], profile)
         objects = [
             o
             for o in named
@@ -113,9 +113,12 @@ class Pipeline:
             _preview(source, photo),
         )
 
-    def named(self, photo: Photo, found: Sequence[Detection]) -> list[WasteObject]:
+    def named(
+        self, photo: Photo, found: Sequence[Detection], profile: Profile
+    ) -> list[WasteObject]:
         """The second stage. It leaves out what is no waste, and marks down what may be none."""
-        verdicts = self.classifier.judge(photo, [detection.mask.box for detection in found])
+        boxes = [detection.mask.box for detection in found]
+        verdicts = self.classifier.judge(photo, boxes, glance_only=profile == "fast")
         objects = [
             WasteObject(
                 v.label,

@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from contextlib import nullcontext, redirect_stdout
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 from queue import LifoQueue
 from typing import Any, ClassVar, Self, get_args
 
@@ -19,6 +18,7 @@ from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Precision, Runtime, require_choice
 from idrl.inference.cores import usable_cores
 from idrl.inference.graph_cache import CachedGraph
+from idrl.inference.model_folder import Graph
 
 _CUDA = "CUDAExecutionProvider"
 _PROCESSOR = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
@@ -30,7 +30,7 @@ class CompiledNetwork(ABC):
     A stream runs one call at a time, on its share of the cores. Further calls wait their turn.
     """
 
-    def __init__(self, graph: Path, streams: int = 1) -> None:
+    def __init__(self, graph: Graph, streams: int = 1) -> None:
         if streams < 1:
             raise IdrlError(ErrorCode.BAD_OPTION, f"streams must be 1 or more, not {streams}")
         self._graph, self._streams = graph, streams
@@ -100,7 +100,7 @@ class OpenVinoNetwork(CompiledNetwork):
         cached = CachedGraph(self._graph, (processor, build, settings))
         if stored := cached.read():
             compiled = core.import_model(io.BytesIO(stored), "CPU", settings)
-        elif _is_quantised(graph := core.read_model(self._graph)):
+        elif _is_quantised(graph := core.read_model(self._graph.path)):
             compiled = core.compile_model(graph, "CPU", settings)
             cached.write(compiled.export_model().getvalue())
         else:  # which compiles quickly
@@ -127,7 +127,7 @@ class OnnxRuntimeNetwork(CompiledNetwork):
         settings.intra_op_num_threads = threads
         # Each graph has threads of its own, which would spin while the next graph needs the cores.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
-        start = partial(onnxruntime.InferenceSession, self._graph, settings, self.providers)
+        start = partial(onnxruntime.InferenceSession, self._graph.path, settings, self.providers)
         # With one thread a session runs in its caller's, so all streams can share its weights.
         return (
             [start()] * self._streams if threads == 1 else [start() for _ in range(self._streams)]

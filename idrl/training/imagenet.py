@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torchvision.models import densenet169, densenet201
 
-from idrl.io.datasets.samples import Sample
+from idrl.io.datasets.samples import Sample, evenly
 from idrl.io.photos import read_photo
 from idrl.models.backbone import Backbone
 from idrl.models.dense_block import grow_in_place
@@ -35,7 +35,7 @@ def load_imagenet(backbone: Backbone, name: str, samples: Sequence[Sample]) -> N
     }
     backbone.features.load_state_dict(state)
     if any(state[key].shape != source[key].shape for key in state):
-        _refit(backbone.features, donor, samples[:: len(samples) // _REFIT_PHOTOS + 1])
+        _refit(backbone.features, donor, evenly(samples, _REFIT_PHOTOS))
 
 
 @torch.no_grad()

@@ -32,6 +32,9 @@ def test_only_crops_that_ask_for_it_get_the_closer_look():
         ("b", 0.8, False, True),
         ("b", 0.6, True, False),
     ]
+    glancing = Classifier(glance, None, ["a", "b"], 8, 0)
+    doubted = glancing.judge(photo, [photo.box] * 3, glance_only=True)[1]
+    assert (doubted.label, doubted.needs_review, doubted.looked_closer) == ("a", True, False)
 
 
 def test_no_waste_needs_review_and_only_a_sure_kind_is_given():

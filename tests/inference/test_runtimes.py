@@ -17,7 +17,7 @@ CROPS = np.random.default_rng(0).integers(0, 256, (4, 1, 168, 168, 3), np.uint8)
 
 @pytest.fixture(scope="module")
 def graph():
-    return ModelFolder.open().file("glance.onnx")
+    return ModelFolder.open().graph("glance")
 
 
 @pytest.mark.parametrize("runtime", ["openvino", "onnxruntime"])
@@ -58,7 +58,7 @@ def test_only_a_transformer_without_avx512_leaves_openvino(monkeypatch):
 
 def test_a_cached_graph_gives_the_same_answer_and_a_damaged_one_is_replaced(tmp_path, monkeypatch):
     def answer():
-        network = OpenVinoNetwork(ModelFolder.open().file("closer.onnx"))
+        network = OpenVinoNetwork(ModelFolder.open().graph("closer"))
         return network(crops=CROPS[0], state=np.zeros((1, 256), np.float32))["values"]
 
     monkeypatch.setattr(graph_cache, "user_cache_path", lambda name: tmp_path)

@@ -119,3 +119,9 @@ def fingerprint(samples: Iterable[Sample]) -> str:
         labels = [(i.label, i.box, i.crowd, i.mask and i.mask.area) for i in sample.instances]
         digest.update(repr((sha256(sample.path), labels)).encode())
     return digest.hexdigest()[:16]
+
+
+def evenly[T](items: Sequence[T], most: int) -> list[T]:
+    """A fixed selection that spans the whole list."""
+    count = min(len(items), most)
+    return [items[number * len(items) // count] for number in range(count)]

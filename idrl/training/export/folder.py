@@ -73,7 +73,7 @@ def export(job: Export, out: Path) -> Manifest:
         draft.mkdir()
         manifest = _write_model(job, draft)
         write_json(draft / MANIFEST, manifest.model_dump())
-        pipeline = Pipeline.load(draft)
+        pipeline = spread(Pipeline.load(draft))
         pipeline.warm_up()  # a graph that does not compile must not become a model folder
         if job.tune:
             manifest = _tuned(pipeline, job.tune)
@@ -136,8 +136,8 @@ def _copy_graphs(
 
 
 def _tuned(pipeline: Pipeline, tune: Sequence[Sample]) -> Manifest:
-    manifest, pipeline = pipeline.manifest, spread(pipeline)
-    named = name_all(pipeline, tune, detect_all(pipeline, tune, "default", LEAST_THRESHOLD))
+    manifest, found = pipeline.manifest, detect_all(pipeline, tune, "default", LEAST_THRESHOLD)
+    named = name_all(pipeline, tune, found, "default")
     threshold = choose_threshold(MaskMatches(tune, as_detections(named)))
     facts = DetectorFacts(pixels=manifest.detector.pixels, min_detection=threshold)
     return manifest.model_copy(update={"detector": facts})

@@ -12,7 +12,7 @@ from idrl.core.arrays import Pixels
 from idrl.core.options import Precision
 from idrl.inference.crops import cut_crops
 from idrl.inference.detector import padded, working_size
-from idrl.io.datasets.samples import Sample
+from idrl.io.datasets.samples import Sample, evenly
 from idrl.io.photos import read_photo
 from idrl.models.dqln import Closer, Dqln, Glance
 from idrl.models.torch_network import TorchNetwork
@@ -38,7 +38,7 @@ def detector_graphs(
     features = TorchNetwork(model.proposer)(pixels=picture)["features"]
     proposer = to_onnx(model.proposer, {"pixels": picture})
     if precision == "int8":
-        photos = (read_photo(sample.path) for sample in _spread(samples, _PICTURES))
+        photos = (read_photo(sample.path) for sample in evenly(samples, _PICTURES))
         views = (photo.render(photo.box, working_size(photo.size, pixels)) for photo in photos)
         batches = ({"pixels": padded(view)} for view in views)
         quantise(proposer, batches, lambda layer: "/outputs." not in scope_of(layer))
@@ -75,12 +75,7 @@ def classifier_graphs(
 
 
 def _crops(samples: Sequence[Sample], side: int, margin: float) -> Iterator[Pixels]:
-    for sample in _spread(samples, _CROPS):
+    for sample in evenly(samples, _CROPS):
         photo = read_photo(sample.path)
         box = next((instance.box for instance in sample.instances if instance.box), photo.box)
         yield cut_crops(photo, [box], side, margin)[0]
-
-
-def _spread(samples: Sequence[Sample], most: int) -> list[Sample]:
-    count = min(len(samples), most)
-    return [samples[number * len(samples) // count] for number in range(count)]
