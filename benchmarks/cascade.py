@@ -16,7 +16,7 @@ from idrl.io.files import read_json
 from idrl.models.dqln import WEIGHTS, Dqln
 from idrl.models.q_network import QNetwork
 from idrl.models.weights import load_tensors
-from idrl.training.calibration import calibrate
+from idrl.training.calibration import blend_looks, calibrate
 from idrl.training.crop_features import CropFeatures, encode_samples
 from idrl.training.q_learning import episodes
 from idrl.training.settings import ClassifierSettings
@@ -26,7 +26,8 @@ BARS = [step / 50 for step in range(51)]
 
 def fine_tuned_heads(run, like, settings):
     """The heads as they were before Q-learning, which only cross-entropy has taught."""
-    network = QNetwork(like.first.rewards, like.first.kinds.out_features - 1, settings.dropout)
+    network = QNetwork(like.first.rewards, like.first.kinds.out_features - 1)
+    network.set_dropout(settings.dropout)
     prefix, tensors = "modules/model.q_network.", load_tensors(run / "checkpoint.safetensors")[0]
     network.load_state_dict({name: tensors[prefix + name] for name in network.state_dict()})
     return network
@@ -53,8 +54,9 @@ def softmax_heads(start, steps, train, tune, settings):
         ).backward()
         optimizer.step()
         schedule.step()
+    blend_looks(network.eval(), tune)
     with torch.no_grad():
-        first = network.eval().first.raw(tune.glance)
+        first = network.first.raw(tune.glance)
         calibrate(network.first, first, tune)
         calibrate(network.second, network.second.raw(tune.closer, [first.state]), tune)
     return network

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from idrl.core.errors import ErrorCode, IdrlError
-from idrl.io.datasets.formats import Reader, hold_out
+from idrl.io.datasets.formats import Reader
 from idrl.io.datasets.samples import Sample
 
 from .objectives.function import FunctionObjective
@@ -63,7 +63,7 @@ def _classifier(options: Namespace, plan: Plan) -> Study:
     space = _space(options, "classifier.toml")
     base = read_settings(ClassifierSettings, options.config, "classifier")
     train, val = _train_and_val(options, base.seed)
-    train, tune = hold_out(train, 1 / 8, base.seed)
+    train, tune = _reader(options).read_tune(train, [], base.seed)
     effort = Effort(
         options.trial_steps or 1000, options.trial_photos or 2000, options.trial_val_photos or 500
     )

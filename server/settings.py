@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from limits import parse
+from limits import parse_many
 
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.inference.cores import usable_cores
@@ -52,10 +52,11 @@ class Settings:
             f"--feedback needs {REVIEW_VARIABLE}: 16 characters or more, and not an API key",
         )
         try:
-            allowed = parse(self.rate_limit).amount
+            [rate] = parse_many(self.rate_limit)
+            allowed = rate.amount
         except ValueError:
             allowed = 0
-        _require(allowed > 0, "--rate-limit must be like 600/minute or 10/second")
+        _require(allowed > 0, "--rate-limit must be one rate, like 600/minute or 10/second")
         for host in self.allow_host:
             _require(not {":", "/"} & set(host), f"--allow-host takes a name alone, not {host}")
         for origin in self.allow_origin:

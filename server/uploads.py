@@ -98,6 +98,8 @@ def one_photo(headers: Mapping[str, str], body: bytes) -> Upload:
     if is_json(headers):
         return from_base64(read_json(OnePhoto, body).image)
     if not is_form(headers):
+        if body.startswith(b"{"):
+            raise IdrlError(ErrorCode.BAD_REQUEST, "JSON needs Content-Type: application/json")
         return Upload(lambda: body)
     if len(uploads := _from_form(headers, body)) != 1:
         raise IdrlError(
@@ -153,7 +155,8 @@ def _decode_base64(text: bytes) -> bytes:
     except ValueError as error:
         raise IdrlError(
             ErrorCode.BAD_REQUEST,
-            "the image is not base64; send the photo itself, as the server opens no URL or path",
+            "the image is not base64 of the standard alphabet, with + and /; "
+            "send the photo itself, as the server opens no URL or path",
         ) from error
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from idrl.bins.wording import stems, words
 from idrl.core.errors import ErrorCode, IdrlError
-from idrl.io.files import read_toml
+from idrl.io.files import read_toml, validating
 from idrl.io.tables import read_table
 
 NOT_KNOWN = "not known"
@@ -80,12 +80,8 @@ class Scheme:
 
 
 def _from_toml(path: Path) -> tuple[dict[str, Bin], str]:
-    try:
+    with validating(path):
         document = _Document.model_validate(read_toml(path))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        raise IdrlError(ErrorCode.BAD_OPTION, f"{path}: {place}: {problem['msg']}") from error
     bins = dict(document.bins)
     for name, items in (_items(path.parent / document.table) if document.table else {}).items():
         known = bins.get(name) or Bin(colour=_colour(name))

@@ -36,11 +36,11 @@ _EXTRAS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(arguments)
     log = logging.getLogger("idrl")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     try:
+        options = build_parser().parse_args(arguments)
         return int(options.run(options) or Status.DONE)
     except IdrlError as error:
         log.error("idrl: %s", error)

@@ -88,15 +88,13 @@ def _add_classifier_arguments(parser: ArgumentParser) -> None:
 
 
 def run_all(options: Namespace) -> None:
-    from idrl.io.datasets.formats import hold_out
     from idrl.training.classifier import ClassifierData
     from idrl.training.whole_model import Recipe, train_model
 
     detector, classifier = _detector_settings(options), _classifier_settings(options, None)
     reader = data_reader(options)
     train, val = reader.read_train_and_val(options.data, options.val, detector.seed)
-    if not (tune := reader.read(options.tune, "val")):
-        train, tune = hold_out(train, 1 / 8, detector.seed)
+    train, tune = reader.read_tune(train, options.tune, detector.seed)
     data, extra = ClassifierData(train, val, tune), reader.read(options.extra)
     figures = train_model(data, extra, Recipe(options.start, detector, classifier), options.out)
     print(json.dumps(figures))
@@ -117,7 +115,6 @@ def run_detector(options: Namespace) -> None:
 
 def run_classifier(options: Namespace) -> None:
     from idrl.inference.model_folder import weights_file
-    from idrl.io.datasets.formats import hold_out
     from idrl.io.feedback import FeedbackStore
     from idrl.models.dqln import WEIGHTS
     from idrl.training.classifier import ClassifierData, train_classifier
@@ -131,11 +128,12 @@ def run_classifier(options: Namespace) -> None:
     corrections = options.feedback and FeedbackStore(options.feedback).read("accepted")
     find, reader = finder(options.detector), data_reader(options)
     train, val = reader.read_train_and_val(options.data, options.val, settings.seed)
-    if not (tune := reader.read(options.tune, "val")):
-        train, tune = hold_out(train, 1 / 8, settings.seed)
+    train, tune = reader.read_tune(train, options.tune, settings.seed)
     data = ClassifierData(train, val, tune)
     if start and options.feedback:
-        outcome = train_on_corrections([*corrections.values()], data, start, settings, options.out)
+        outcome = train_on_corrections(
+            [*corrections.values()], data, start, settings, options.out, find
+        )
     else:
         outcome = train_classifier(data, start, settings, options.out, find)
     print(json.dumps(asdict(outcome)))

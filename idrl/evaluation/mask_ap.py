@@ -32,7 +32,7 @@ class MaskMatches:
             {"image_id": n, "segmentation": i.mask.to_rle(), "area": i.area or i.mask.area}
             | {"iscrowd": int(i.crowd)}
             for n, sample in enumerate(samples)
-            for i in sample.instances
+            for i in sample.waste
             if i.mask
         ]
         guesses = [

@@ -43,7 +43,7 @@ def pair_up(samples: Sequence[Sample], found: Found, cap: int) -> list[Pair]:
     """By outline, or else by box, at IoU 0.5. A photo's one subject is its largest object."""
     by_outline, pairs = MaskMatches(samples, as_detections(found), cap).partners(), []
     for sample, objects, partners in zip(samples, found, by_outline, strict=True):
-        truths = sample.instances
+        truths = sample.waste
         if not all(truth.mask for truth in truths):
             partners = _by_box(truths, objects)
         pairs += [

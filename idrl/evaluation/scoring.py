@@ -72,7 +72,7 @@ def score_detections(
     samples: Sequence[Sample], found: Sequence[Sequence[Detection]], threshold: float, cap: int
 ) -> dict[str, object]:
     """Whatever their labels. AP counts all of `found`, and the rest what meets `threshold`."""
-    instances = [instance for sample in samples for instance in sample.instances]
+    instances = [instance for sample in samples for instance in sample.waste]
     shown = [[d for d in detections if d.score >= threshold] for detections in found]
     figures: dict[str, object] = {
         "photos": len(samples),
@@ -150,14 +150,14 @@ def name_all(
 
 
 def _outlined(samples: Sequence[Sample]) -> bool:
-    return any(instance.mask for sample in samples for instance in sample.instances)
+    return any(instance.mask for sample in samples for instance in sample.waste)
 
 
 def _boxes_found(samples: Sequence[Sample], found: Sequence[Sequence[Detection]]) -> float | None:
     """The share of objects that a detection's box overlaps with an IoU of 0.5."""
     hits = []
     for sample, detections in zip(samples, found, strict=True):
-        wanted = np.reshape([i.box for i in sample.instances if i.box and not i.crowd], (-1, 4))
+        wanted = np.reshape([i.box for i in sample.waste if i.box and not i.crowd], (-1, 4))
         boxes = np.reshape([detection.mask.box for detection in detections], (-1, 4))
         hits += (box_iou(wanted, boxes).max(1, initial=0) >= 0.5).tolist()
     return percent(sum(hits), len(hits))

@@ -1,21 +1,19 @@
 """Names an object from several views, by thresholds and refining classifiers for each label."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, mode
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from idrl.core.arrays import Box
-from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Runtime, require_choice
 from idrl.core.result import Verdict
 from idrl.inference.classifier import Classifier
 from idrl.inference.pipeline import Pipeline
-from idrl.io.files import reading
+from idrl.io.files import read_toml, validating
 from idrl.io.photos import Photo
 
 type View = tuple[Photo, Box]
@@ -54,14 +52,8 @@ class Cascade:
     @classmethod
     def read(cls, path: Path, classifier: Classifier, runtime: Runtime = "auto") -> Self:
         """A TOML file with a table for each label. Model folders are relative to it."""
-        with reading(path, ErrorCode.BAD_OPTION):
-            document = tomllib.loads(path.read_text("utf-8-sig"))
-        try:
-            rules = TypeAdapter(dict[str, Rule]).validate_python(document)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            place = ".".join(map(str, problem["loc"]))
-            raise IdrlError(ErrorCode.BAD_OPTION, f"{path}: {place}: {problem['msg']}") from error
+        with validating(path):
+            rules = TypeAdapter(dict[str, Rule]).validate_python(read_toml(path))
         refiners = {
             label: Pipeline.load(path.parent / rule.refine, runtime=runtime).classifier
             for label, rule in rules.items()

@@ -5,11 +5,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Precision
-from idrl.io.files import read_json, sha256
+from idrl.io.files import read_json, sha256, validating
 
 FORMAT = 3
 MANIFEST = "model.json"
@@ -53,6 +53,10 @@ class Graph:
     path: Path
     sha256: str
 
+    @classmethod
+    def at(cls, path: Path) -> Graph:
+        return cls(path, sha256(path))
+
 
 @dataclass(frozen=True)
 class ModelFolder:
@@ -75,14 +79,8 @@ class ModelFolder:
                     f"{path} has format {version}, which is newer than the format {FORMAT} that "
                     "this idrl reads; upgrade idrl",
                 )
-        try:
+        with validating(f"{path / MANIFEST} is damaged", ErrorCode.BAD_MODEL):
             return cls(path, Manifest.model_validate(document))
-        except ValidationError as error:
-            problem = error.errors()[0]
-            place = ".".join(map(str, problem["loc"]))
-            raise IdrlError(
-                ErrorCode.BAD_MODEL, f"{path / MANIFEST} is damaged: {place}: {problem['msg']}"
-            ) from error
 
     def graph(self, name: str) -> Graph:
         path = self.file(f"{name}.onnx")

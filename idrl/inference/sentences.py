@@ -12,6 +12,7 @@ from idrl.bins.lookup import Lookup
 from idrl.bins.scheme import Scheme
 from idrl.core.arrays import Floats
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.inference.model_folder import Graph
 from idrl.inference.runtimes import choose_runtime
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ class SentenceEncoder:
         self._tokenizer = Tokenizer.from_file(_download("tokenizer.json"))
         self._tokenizer.enable_padding()
         self._tokenizer.enable_truncation(_MOST_TOKENS)
-        self._network = choose_runtime("auto")(Path(_download("onnx/model.onnx")))
+        self._network = choose_runtime("auto")(Graph.at(Path(_download("onnx/model.onnx"))))
 
     def __call__(self, texts: Sequence[str]) -> Floats:
         """The mean of each text's token vectors, scaled to unit length."""

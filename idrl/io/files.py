@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from pydantic import ValidationError
+
 from idrl.core.errors import ErrorCode, IdrlError
 
 
@@ -23,6 +25,17 @@ def reading(path: Path, code: ErrorCode = ErrorCode.BAD_DATA) -> Iterator[None]:
         raise IdrlError(code, f"{path} is not UTF-8 text; save it as UTF-8") from error
     except ValueError as error:
         raise IdrlError(code, f"{path} is not valid: {error}") from error
+
+
+@contextmanager
+def validating(subject: object, code: ErrorCode = ErrorCode.BAD_OPTION) -> Iterator[None]:
+    """Turns pydantic's findings into one line, which names the first wrong field."""
+    try:
+        yield
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        raise IdrlError(code, f"{subject}: {place}: {problem['msg']}") from error
 
 
 def read_json(path: Path, code: ErrorCode = ErrorCode.BAD_DATA) -> Any:

@@ -1,6 +1,8 @@
 """Finds the photos among the files and folders that a user names."""
 
+import errno
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 from idrl.core.errors import ErrorCode, IdrlError
@@ -35,7 +37,8 @@ def photos_under(folder: Path, skip: Path | None = None) -> Iterator[Path]:
             continue
         entered.add(real)
         folders[:] = sorted(name for name in folders if not is_clutter(name))
-        yield from (parent / name for name in sorted(files) if is_photo_name(name))
+        photos = (parent / name for name in sorted(files) if is_photo_name(name))
+        yield from filterfalse(_is_loop, photos)
 
 
 def find_photos(paths: Iterable[Path], skip: Path | None = None) -> list[Path]:
@@ -49,3 +52,12 @@ def find_photos(paths: Iterable[Path], skip: Path | None = None) -> list[Path]:
             raise IdrlError(ErrorCode.NOT_FOUND, f"{path} holds no photo")
         photos += found
     return photos
+
+
+def _is_loop(path: Path) -> bool:
+    """Unlike a broken link, a link to itself stands for no photo that has gone missing."""
+    try:
+        path.stat()
+    except OSError as error:
+        return error.errno == errno.ELOOP
+    return False

@@ -4,6 +4,7 @@ import io
 import math
 import os
 import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from idrl.core.arrays import Box, Pixels, Size
 from idrl.core.errors import ErrorCode, IdrlError
 
 register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+warnings.filterwarnings("ignore", "(possibly )?corrupt EXIF", module="PIL")  # it names no photo
 
 type ImageSource = str | os.PathLike[str] | bytes | Image.Image | Pixels | Photo
 
@@ -121,9 +123,10 @@ class Photo:
         x0, y0, x1, y1 = (
             edge / self._reduction for edge in self.orientation.stored_box(box, self.size)
         )
+        shrinks = (box[2] - box[0]) / self._reduction > size[0]
         part = image.resize(
             self.orientation.turn_size(size),
-            Image.Resampling.BILINEAR if x1 - x0 > size[0] else Image.Resampling.BICUBIC,
+            Image.Resampling.BILINEAR if shrinks else Image.Resampling.BICUBIC,
             (max(x0, 0), max(y0, 0), min(x1, image.width), min(y1, image.height)),
             reducing_gap=3,
         )
@@ -135,9 +138,7 @@ class Photo:
     def preview(self) -> bytes:
         """A JPEG of the whole photo as it was last rendered, which costs no resampling."""
         pixels = self.render(self.box, self.size) if self._whole is None else self._whole
-        buffer = io.BytesIO()
-        Image.fromarray(pixels).save(buffer, "JPEG", quality=70)
-        return buffer.getvalue()
+        return to_jpeg(pixels, 70)
 
     def shrunk(self, side: int) -> Image.Image:
         """The whole photo, with neither side longer than `side`."""

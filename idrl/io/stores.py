@@ -75,6 +75,8 @@ def list_photos(addresses: Sequence[str], skip: Path) -> tuple[Store, dict[str, 
 
     # Not resolved: a photo that is reached through a link keeps the name that the user sees.
     paths = [Path(os.path.normpath(Path(address).absolute())) for address in addresses]
+    if skip.is_file():
+        raise IdrlError(ErrorCode.BAD_OPTION, f"{skip} is a file; --out takes a folder")
     if any(path.resolve().is_relative_to(skip.resolve()) for path in paths):
         raise IdrlError(ErrorCode.BAD_OPTION, f"the photos lie in {skip}; name another --out")
     root = os.path.commonpath(path if path.is_dir() else path.parent for path in paths)

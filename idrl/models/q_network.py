@@ -34,9 +34,7 @@ class QHead(nn.Module):
     waste_line: Tensor
     """The slope and the intercept that calibrate the logit of being waste."""
 
-    def __init__(
-        self, width: int, earlier: int, rewards: Tensor, kinds: int, dropout: float
-    ) -> None:
+    def __init__(self, width: int, earlier: int, rewards: Tensor, kinds: int) -> None:
         super().__init__()
         self.register_buffer("rewards", rewards.clone())
         self.register_buffer("temperature", torch.tensor(1.0))
@@ -44,15 +42,19 @@ class QHead(nn.Module):
         self.register_buffer("waste_line", torch.tensor([1.0, 0.0]))
         self.state = nn.Sequential(
             nn.BatchNorm1d(width, affine=False),
-            nn.Dropout(dropout),
+            nn.Dropout(0),
             nn.Linear(width, STATE),
             nn.GELU(),
         )
-        naming = nn.Linear(STATE + earlier, len(rewards) - 1)
-        naming.weight.data[:, STATE:] = 0
-        self.logits = nn.Sequential(nn.Dropout(dropout), naming)
+        self.logits = nn.Sequential(nn.Dropout(0), nn.Linear(STATE + earlier, len(rewards) - 1))
+        self.naming[:, STATE:] = 0
         self.waste, self.kinds = nn.Linear(STATE, 1), nn.Linear(width, kinds + 1)
         self.waste.weight.data[:], self.waste.bias.data[:] = 0, 4
+
+    @property
+    def naming(self) -> Tensor:
+        """The labels' weights, to edit in place: for its own state, and then the earlier look's."""
+        return self.logits.get_parameter("1.weight").data
 
     def raw(self, features: Tensor, earlier: Sequence[Tensor] = ()) -> Logits:
         standard = self.state[:2](features)
@@ -77,13 +79,18 @@ class QHead(nn.Module):
 class QNetwork(nn.Module):
     """Everything that Q-learning trains. It takes the encoders' features."""
 
-    def __init__(self, rewards: Tensor, kinds: int = 0, dropout: float = 0) -> None:
+    def __init__(self, rewards: Tensor, kinds: int = 0) -> None:
         """`rewards` is a table as `Rewards.table` gives it."""
         super().__init__()
         self.labels = len(rewards) - 1
-        self.first = QHead(GlanceEncoder.width, 0, rewards, kinds, dropout)
-        self.second = QHead(CloserEncoder.width, STATE, rewards, kinds, dropout)
+        self.first = QHead(GlanceEncoder.width, 0, rewards, kinds)
+        self.second = QHead(CloserEncoder.width, STATE, rewards, kinds)
         self.gain = nn.Sequential(nn.Linear(self.labels + 2, 16), nn.Tanh(), nn.Linear(16, 1))
+
+    def set_dropout(self, share: float) -> None:
+        for module in self.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = share
 
     def glance(self, features: Tensor) -> dict[str, Tensor]:
         """`values` has a last column for *look closer*: the best value now, plus a learnt gain."""

@@ -4,13 +4,30 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from idrl.models.q_network import Logits, QHead
+from idrl.models.q_network import STATE, Logits, QHead, QNetwork
 from idrl.training.crop_features import UNKNOWN, CropFeatures
 
 _LEAST_CROPS = 30
 _LEAST_OF_A_SIDE = 10
 _TEMPERATURES = torch.logspace(-0.3, 0.9, 97)
+_SHARES = torch.linspace(0, 1, 11)
 _LINES = torch.cartesian_prod(torch.logspace(-0.8, 0.3, 23), torch.linspace(-3, 5, 41))
+
+
+@torch.no_grad()
+def blend_looks(network: QNetwork, crops: CropFeatures) -> None:
+    """Adds to the closer look's logits the share of the glance's that predicts the labels best."""
+    first = network.first.raw(crops.glance)
+    waste = crops.labels < network.labels
+    if waste.sum() < _LEAST_CROPS:
+        return
+    own = network.second.raw(crops.closer, [first.state]).labels[waste]
+    glanced, truths = (first.state @ network.first.naming.T)[waste], crops.labels[waste]
+    losses = [
+        min(float(F.cross_entropy((own + share * glanced) / t, truths)) for t in _TEMPERATURES[::4])
+        for share in _SHARES
+    ]
+    network.second.naming[:, STATE:] += _SHARES[losses.index(min(losses))] * network.first.naming
 
 
 def calibrate(head: QHead, logits: Logits, crops: CropFeatures) -> None:

@@ -63,9 +63,9 @@ def train_classifier(
         if (out / WEIGHTS).exists():
             return Outcome(**load_tensors(out / WEIGHTS)[1]["validation"])
         write_split(out, vars(data))
-        data = _mined(data, find, out / "detections.json") if find else data
+        data = mined(data, find, out)
         model = starting_model(start, counts, data.kinds, settings)
-        views = Views(cut_examples(data.train, settings.side), settings)
+        views = Views(cut_examples(data.train, settings), settings)
         if model.kinds and not data.kinds:
             views = _with_own_kinds(model, views, settings)
         fine_tune(model, views, settings, out / "checkpoint.safetensors")
@@ -89,6 +89,7 @@ def starting_model(
 ) -> Dqln:
     """Takes over all of `start` that still fits. New labels drop its kinds."""
     earlier = Dqln.load(start, settings.side) if start else None
+    kinds = kinds if settings.epochs else ()  # only fine-tuning teaches new ones
     if earlier and not kinds and list(earlier.labels) == list(counts):
         kinds = earlier.kinds
     q_network = starting_network(earlier, counts, kinds, settings)
@@ -103,7 +104,7 @@ def starting_network(
     settings: ClassifierSettings,
 ) -> QNetwork:
     torch.manual_seed(settings.seed)
-    network = QNetwork(torch.tensor(settings.rewards.table(counts)), len(kinds), settings.dropout)
+    network = QNetwork(torch.tensor(settings.rewards.table(counts)), len(kinds))
     if earlier:
         parts = {"state", "waste", "waste_line"}
         if list(earlier.labels) == list(counts):
@@ -169,8 +170,11 @@ def checked_labels(data: ClassifierData, settings: ClassifierSettings) -> dict[s
     return dict(sorted(counts["train"].items()))
 
 
-def _mined(data: ClassifierData, find: Finder, path: Path) -> ClassifierData:
-    samples = [*data.train, *data.val, *data.tune]
+def mined(data: ClassifierData, find: Finder | None, run: Path) -> ClassifierData:
+    """With the detector's false alarms, and its boxes in the parts that are not trained on."""
+    if not find:
+        return data
+    samples, path = [*data.train, *data.val, *data.tune], run / "detections.json"
     if not path.exists():
         progress = tqdm(samples, "finding false alarms", unit="photo", disable=None, leave=False)
         write_json(path, [find(s) if is_scene(s) else [] for s in progress], indent=None)

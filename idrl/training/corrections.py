@@ -6,7 +6,7 @@ import logging
 import math
 import random
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
@@ -20,9 +20,10 @@ from idrl.io.files import sha256
 from idrl.io.runs import open_run
 from idrl.models.dqln import WEIGHTS, Dqln
 from idrl.models.q_network import QNetwork
-from idrl.training.classifier import ClassifierData, checked_labels, kept, starting_model
+from idrl.training.classifier import ClassifierData, checked_labels, kept, mined, starting_model
 from idrl.training.crop_features import CropFeatures, encode_samples, encode_views, joined
 from idrl.training.examples import Example, cut_examples
+from idrl.training.mining import Finder
 from idrl.training.q_learning import Outcome, learn, learn_doubt, play
 from idrl.training.settings import ClassifierSettings
 from idrl.training.views import Views
@@ -41,6 +42,7 @@ def train_on_corrections(
     start: Path,
     settings: ClassifierSettings,
     out: Path,
+    find: Finder | None = None,
 ) -> Outcome:
     """The encoders stay as they are. Weights are written only if they validate no worse."""
     counts = checked_labels(data, settings)
@@ -61,7 +63,8 @@ def train_on_corrections(
             return kept(path, lambda: encode_views(model, shown, views, settings.seed))
 
         photos = random.Random(settings.seed).sample(data.train, min(len(data.train), _MOST_OLD))
-        old = encoded("train", cut_examples(photos, settings.side), 1)
+        data = mined(replace(data, train=photos), find, out)
+        old = encoded("train", cut_examples(data.train, settings), 1)
         val = kept(out / "val.safetensors", lambda: encode_samples(model, data.val))
         tune = kept(out / "tune.safetensors", lambda: encode_samples(model, data.tune))
         held = [each for each in corrections if each.label][_HELD_EVERY - 1 :: _HELD_EVERY]

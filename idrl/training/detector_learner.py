@@ -34,14 +34,14 @@ class DetectorData:
 
     def __post_init__(self) -> None:
         for sample in itertools.chain(self.train, self.val, self.extra):
-            if any(instance.mask is None for instance in sample.instances):
+            if any(instance.mask is None for instance in sample.waste):
                 raise IdrlError(
                     ErrorCode.BAD_DATA,
                     f"{sample.path} has an object with no outline, and the detector learns from "
                     "outlines; `idrl label` draws them from boxes",
                 )
         for name, samples in ("training", self.train), ("validation", self.val):
-            if all(instance.crowd for sample in samples for instance in sample.instances):
+            if all(instance.crowd for sample in samples for instance in sample.waste):
                 raise IdrlError(ErrorCode.BAD_DATA, f"the {name} photos hold no outlined object")
 
     def fingerprints(self) -> list[str]:

@@ -18,8 +18,11 @@ from idrl.io.datasets.samples import Instance, Sample
 from idrl.io.photos import Photo, read_photo, to_jpeg
 from idrl.training.ground import empty_patch
 from idrl.training.mining import is_scene
+from idrl.training.settings import ClassifierSettings
 
-_SURROUNDINGS = 0.3
+_SLACK = 0.2
+"""What is kept beyond the margin, for a loosened box."""
+
 _SPECK_ODDS = 0.4
 
 
@@ -38,14 +41,14 @@ class Example:
     is_ground: bool = False
 
 
-def cut_examples(samples: Sequence[Sample], side: int) -> list[Example]:
+def cut_examples(samples: Sequence[Sample], settings: ClassifierSettings) -> list[Example]:
     """A photo that is listed twice, say with and without its outline, counts once."""
     listings = Counter(sample.path.resolve() for sample in samples)
     rng = np.random.default_rng(0)
     return [
         replace(example, odds=example.odds / listings[sample.path.resolve()])
         for sample in tqdm(samples, "cutting crops", unit="photo", disable=None, leave=False)
-        for example in _examples(sample, side, rng)
+        for example in _examples(sample, settings.side, settings.margin, rng)
     ]
 
 
@@ -53,23 +56,25 @@ def from_jpeg(content: bytes) -> Pixels:
     return np.array(Image.open(io.BytesIO(content), formats=["JPEG"]))
 
 
-def _examples(sample: Sample, side: int, rng: np.random.Generator) -> Iterator[Example]:
+def _examples(
+    sample: Sample, side: int, margin: float, rng: np.random.Generator
+) -> Iterator[Example]:
     photo = read_photo(sample.path)
     for instance in sample.instances:
         if instance.label and not instance.crowd:
-            yield _example(photo, instance, instance.label, side)
+            yield _example(photo, instance, instance.label, side, margin)
     if is_scene(sample):
         scene = np.asarray(photo.shrunk(640))
-        boxes = np.reshape([i.box for i in sample.instances if i.label != NOT_WASTE], (-1, 4))
+        boxes = np.reshape([i.box for i in sample.waste], (-1, 4))
         boxes = boxes * len(scene) / photo.size[1] + (-8, -8, 8, 8)
         if (patch := empty_patch(scene, boxes, rng)) is not None:
-            ground = _example(read_photo(patch), Instance(NOT_WASTE), NOT_WASTE, 2 * side)
+            ground = _example(read_photo(patch), Instance(NOT_WASTE), NOT_WASTE, 2 * side, margin)
             yield replace(ground, odds=0.5, is_ground=True)
 
 
-def _example(photo: Photo, instance: Instance, label: str, side: int) -> Example:
+def _example(photo: Photo, instance: Instance, label: str, side: int, margin: float) -> Example:
     box = np.array(instance.box or photo.box, float)
-    pixels, inner = cut_surroundings(photo, tuple(box), 1.25 * side, _SURROUNDINGS)
+    pixels, inner = cut_surroundings(photo, tuple(box), 1.25 * side, margin + _SLACK)
     span, (height, width, _) = box[2:] - box[:2], pixels.shape
     scale = np.tile(np.subtract(inner[2:], inner[:2]) / span, 2)
 

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from idrl.models.device import best_device
 from idrl.models.dqln import Dqln
 from idrl.models.encoders import CloserEncoder, GlanceEncoder
-from idrl.models.q_network import Logits
+from idrl.models.q_network import STATE, Logits
 from idrl.training.checkpoints import CHECKPOINT_SECONDS, Checkpoint
 from idrl.training.crop_features import UNKNOWN, targets
 from idrl.training.loading import batches_from
@@ -20,6 +20,7 @@ from idrl.training.settings import ClassifierSettings
 from idrl.training.views import Views
 
 _HEAD_RATE = 5e-4
+_HEAD_DROPOUT = 0.2
 _SMOOTHING = 0.05
 _SOFTNESS = 2
 
@@ -31,6 +32,9 @@ def fine_tune(model: Dqln, views: Views, settings: ClassifierSettings, state: Pa
         best_device(),
     )
     model.encoders.closer.freeze(settings.frozen_blocks)
+    model.q_network.set_dropout(_HEAD_DROPOUT)
+    if steps:  # the teacher learns alone, and what it took from the glance would go stale
+        model.q_network.second.naming[:, STATE:] = 0
     bridge = nn.Linear(GlanceEncoder.width, CloserEncoder.width)
     modules = nn.ModuleDict({"model": model, "bridge": bridge}).to(device).train()
     peaks = {

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from idrl.core.decision import Actions
 from idrl.inference.classifier import wants_closer_look
 from idrl.models.q_network import QNetwork
-from idrl.training.calibration import calibrate, fit_temperature
+from idrl.training.calibration import blend_looks, calibrate, fit_temperature
 from idrl.training.crop_features import CropFeatures
 from idrl.training.replay import ReplayBuffer
 from idrl.training.settings import ClassifierSettings
@@ -50,6 +50,7 @@ def learn(
     rewards = network.first.rewards[crops.labels] if rewards is None else rewards
     steps = _DOUBT_STEPS if doubt_only else settings.steps
     actions = Actions(network.labels)
+    network.set_dropout(settings.dropout)
     target, replay_buffer = copy.deepcopy(network).eval(), ReplayBuffer(settings.replay_size)
     trained = network.gain if doubt_only else network
     rate = settings.learning_rate * (5 if doubt_only else 1)
@@ -93,8 +94,9 @@ def learn(
 
 def learn_doubt(network: QNetwork, unseen: CropFeatures, settings: ClassifierSettings) -> None:
     """Refit the calibration and the worth of a closer look on crops that were not memorised."""
+    blend_looks(network.eval(), unseen)
     with torch.no_grad():
-        first = network.eval().first.raw(unseen.glance)
+        first = network.first.raw(unseen.glance)
         second = network.second.raw(unseen.closer, [first.state])
     calibrate(network.first, first, unseen)
     calibrate(network.second, second, unseen)

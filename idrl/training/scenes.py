@@ -48,7 +48,7 @@ class Scenes(torch.utils.data.Dataset[Batch]):
         self, samples: Sequence[Sample], extras: Sequence[Sample], settings: DetectorSettings
     ) -> None:
         self._samples, self._settings = [*samples, *extras], settings
-        weights = np.array([max(len(sample.instances), 1) ** 0.5 for sample in samples])
+        weights = np.array([max(len(sample.waste), 1) ** 0.5 for sample in samples])
         self._photo_odds = weights / weights.sum()
         self._extras = range(len(samples), len(self._samples))
         # An object that fills its frame is the hardest to tell from ground.
@@ -183,7 +183,7 @@ class Scenes(torch.utils.data.Dataset[Batch]):
         size = working_size(photo.size, self._settings.pixels)
         scale = np.divide(size, photo.size)
         pieces = []
-        for instance in sample.instances:
+        for instance in sample.waste:
             if instance.mask is None:
                 continue
             box = np.reshape(instance.mask.box, (2, 2))
@@ -208,13 +208,13 @@ class Scenes(torch.utils.data.Dataset[Batch]):
 
 
 def _fills_frame(sample: Sample) -> bool:
-    return any(i.mask and i.mask.area > 0.8 * math.prod(sample.size) for i in sample.instances)
+    return any(i.mask and i.mask.area > 0.8 * math.prod(sample.size) for i in sample.waste)
 
 
 def _whole_objects(sample: Sample) -> list[int]:
     """The objects that the photo's edge does not cut, and that are large enough to paste."""
     width, height = sample.size
-    masks = [(instance.mask, instance.crowd) for instance in sample.instances if instance.mask]
+    masks = [(instance.mask, instance.crowd) for instance in sample.waste if instance.mask]
     return [
         index
         for index, (mask, crowd) in enumerate(masks)

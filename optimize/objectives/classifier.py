@@ -61,7 +61,7 @@ class ClassifierObjective(StageObjective[ClassifierSettings]):
             """The encoders are frozen, so trials that cut the same crops share their features."""
             cut = self.base.model_copy(update=crops)
             encoder = starting_model(self._start(), counts, self.data.kinds, cut)
-            views = Views(cut_examples(photos, cut.side), cut)
+            views = Views(cut_examples(photos, cut), cut)
             train = encode_views(encoder, views, cut.views, cut.seed)
             return [train, *(encode_samples(encoder, part) for part in unseen)]
 

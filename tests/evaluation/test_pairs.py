@@ -55,6 +55,12 @@ def test_a_photos_one_subject_is_its_largest_object():
     assert pair.found is objects[1]
 
 
+def test_finding_an_example_of_what_to_reject_is_a_false_alarm():
+    stone, can = (Instance(n, square(x).box, square(x)) for n, x in [("not waste", 0), ("can", 50)])
+    pairs = pair_up([photo(stone, can)], [[found("can", 0, 0.9), found("can", 50, 0.8)]], 100)
+    assert [pair.truth for pair in pairs] == [None, can]
+
+
 def test_an_object_of_no_known_label_is_no_false_alarm():
     truths = [Instance(label, square(x).box, square(x)) for label, x in [(None, 0), ("glass", 50)]]
     objects = [found("glass", 0, 0.9), found("glass", 50, 0.8)]

@@ -72,6 +72,18 @@ def test_photos_are_found_where_each_tool_puts_them(tmp_path, labels, photos):
     assert objects(Reader().read([coco_file(tmp_path / labels, {})])) == [("can", BOX, BOX)]
 
 
+def test_roboflows_copies_share_a_group_and_an_unknown_material_stays_unknown(tmp_path):
+    paths = [tmp_path / name for name in ("a.rf.1f.jpg", "a.rf.2e.jpg", "b.rf.3d.jpg")]
+    for path in paths:
+        photo(path)
+    samples = [Sample(path, (40, 20), (Instance(None, BOX),), "") for path in paths]
+    write_coco(written := tmp_path / "c.json", samples, "")
+    written.write_text(written.read_text().replace(', "group": ""', ""))
+    read = Reader().read([written])
+    assert [sample.group for sample in read] == ["a", "a", "b"]
+    assert objects(read) == [(None, BOX, None)] * 3
+
+
 def test_broken_objects_are_dropped_or_clipped_and_counted(tmp_path):
     photo(tmp_path / "a.jpg")
     dataset = read_coco(

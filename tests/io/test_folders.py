@@ -10,6 +10,7 @@ def test_clutter_and_a_symlink_loop_are_passed_over(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
+    (tmp_path / "self.jpg").symlink_to("self.jpg")
     assert find_photos([tmp_path]) == [tmp_path / name for name in photos]
 
 

@@ -105,6 +105,7 @@ def test_listed_hosts_and_origins_are_let_in(gated):
         {"deadline": float("nan")},
         {"stuck_after": 0},
         {"rate_limit": "often"},
+        {"rate_limit": "10/second;100/hour"},
         {"allow_host": ["example.org:80"]},
         {"allow_origin": [f"{SITE}/"]},
     ],

@@ -80,6 +80,7 @@ def test_each_photo_of_a_batch_has_its_own_outcome(client, can_result, can_jpeg)
         ({"json": {"image": "http://127.0.0.1/a.jpg"}}, 400, "bad_request", "no URL"),
         ({"json": {"image": "/srv/a.jpg"}}, 400, "bad_request", "or path"),
         ({"json": {"image": "AAAA", "profile": "fast"}}, 400, "bad_request", "query string"),
+        ({"content": b'{"image": "AAAA"}'}, 400, "bad_request", "application/json"),
         ({"json": [1]}, 400, "bad_request", "object"),
         ({"headers": {"content-type": "multipart/form-data"}}, 400, "bad_request", "boundary"),
         ({"content": PART, "headers": FORM}, 400, "bad_request", "cut short"),

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from idrl import Pipeline
-from idrl.inference.model_folder import ModelFolder, weights_file
+from idrl.inference.model_folder import Graph, ModelFolder, weights_file
 from idrl.inference.runtimes import choose_runtime
 from idrl.io.photos import read_photo
 from idrl.models.torch_network import TorchNetwork
@@ -43,7 +43,7 @@ def test_a_float16_graph_is_half_the_size_and_gives_nearly_the_same(tmp_path):
     size = len(serialise(graph := to_onnx(head, inputs)))
     halve(graph)
     assert (tmp_path / "head.onnx").write_bytes(serialise(graph)) < 0.6 * size
-    halved = choose_runtime("auto")(tmp_path / "head.onnx")(**inputs)
+    halved = choose_runtime("auto")(Graph.at(tmp_path / "head.onnx"))(**inputs)
     np.testing.assert_allclose(halved["masks"], TorchNetwork(head)(**inputs)["masks"], atol=0.1)
 
 

@@ -2,10 +2,11 @@ import pytest
 import torch
 
 from idrl.core.decision import NOT_WASTE, Rewards
-from idrl.models.q_network import QNetwork
+from idrl.models.q_network import STATE, QNetwork
+from idrl.training.calibration import blend_looks
 from idrl.training.classifier import fit_q_network
 from idrl.training.crop_features import UNKNOWN, CropFeatures
-from idrl.training.q_learning import epsilon, play
+from idrl.training.q_learning import episodes, epsilon, play
 from idrl.training.replay import ReplayBuffer
 from idrl.training.settings import ClassifierSettings
 
@@ -25,7 +26,7 @@ def crops(glance_sees, closer_sees, seed):
 
 def fitted(counts, train, val, tune):
     torch.manual_seed(0)
-    start = QNetwork(torch.tensor(Rewards().table(counts)), dropout=SETTINGS.dropout)
+    start = QNetwork(torch.tensor(Rewards().table(counts)))
     return fit_q_network(start, train, val, tune, SETTINGS)
 
 
@@ -48,6 +49,19 @@ def test_the_agent_learns_to_reject_what_is_no_waste():
     network = fitted({"a": 100, "b": 100}, train, val, tune)  # so the third label is no waste
     taken = network.glance(test.glance)["values"][:, :-1].argmax(1)
     assert ((taken == 3) == (test.labels == 2)).float().mean() > 0.95
+
+
+def test_the_closer_look_takes_in_what_only_the_glance_has_seen():
+    train, val, tune, test = (crops(True, False, seed) for seed in range(4))
+    network = fitted(COUNTS, train, val, tune)
+    network.second.naming[:, STATE:] = 0
+
+    def top1():
+        return episodes(network, test, SETTINGS, test.labels >= 0)[1].float().mean()
+
+    assert top1() < 0.5
+    blend_looks(network, tune)
+    assert top1() > 0.9
 
 
 def test_rewards_favour_a_rare_label_and_follow_the_costs():

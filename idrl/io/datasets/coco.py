@@ -15,6 +15,7 @@ from idrl.io.datasets.samples import (
     Dataset,
     Instance,
     Sample,
+    group_by_name,
     open_listed_photo,
     repaired_box,
     require_photos,
@@ -34,8 +35,8 @@ def read_coco(path: Path, images: Path | None = None) -> Dataset:
 
 
 def write_coco(path: Path, samples: Sequence[Sample], description: str) -> None:
-    """Photo names are written relative to the file."""
-    labels = sorted({i.label or "waste" for sample in samples for i in sample.instances})
+    """Photo names are written relative to the file. An unknown material has an empty name."""
+    labels = sorted({i.label or "" for sample in samples for i in sample.instances})
     images, annotations = [], list[dict[str, object]]()
     for number, sample in enumerate(samples, 1):
         name = Path(os.path.relpath(sample.path.resolve(), path.parent.resolve())).as_posix()
@@ -51,7 +52,7 @@ def write_coco(path: Path, samples: Sequence[Sample], description: str) -> None:
                 {
                     "id": len(annotations) + 1,
                     "image_id": number,
-                    "category_id": labels.index(instance.label or "waste") + 1,
+                    "category_id": labels.index(instance.label or "") + 1,
                     "bbox": [x0, y0, x1 - x0, y1 - y0],
                     "area": instance.area or measured,
                     "segmentation": instance.mask.to_rle() if instance.mask else [],
@@ -87,7 +88,7 @@ def _read_document(document: Any, path: Path, images: Path | None) -> Dataset:
             _read_instance(a, categories[str(a["category_id"])]["name"], photo.size, frame, repairs)
             for a in annotations[key]
         ]
-        group = str(record.get("group", name))
+        group = str(record.get("group", group_by_name(name)))
         samples.append(Sample(folder / name, photo.size, tuple(filter(None, instances)), group))
     return Dataset(path, samples, repairs)
 

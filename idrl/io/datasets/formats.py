@@ -76,6 +76,13 @@ class Reader:
             )
         return [sample for sample in train if sample.path.resolve() not in shared], val
 
+    def read_tune(
+        self, train: list[Sample], tune_paths: Sequence[Path], seed: int
+    ) -> tuple[list[Sample], list[Sample]]:
+        """What is left to train on, and `tune_paths` or else an eighth of `train`."""
+        tune = self.read(tune_paths, "val")
+        return (train, tune) if tune else hold_out(train, 1 / 8, seed)
+
 
 def hold_out(
     samples: Sequence[Sample], share: float, seed: int

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from idrl.core.arrays import Box, Size
 from idrl.core.boxes import clip_box
+from idrl.core.decision import NOT_WASTE
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.masks import Mask
 from idrl.io.files import sha256, write_json
@@ -43,6 +44,11 @@ class Sample:
     """Look-alike photos share a group, and are never split between training and validation."""
 
     @property
+    def waste(self) -> list[Instance]:
+        """What there is to find. An example of what to reject is ground to the detector."""
+        return [instance for instance in self.instances if instance.label != NOT_WASTE]
+
+    @property
     def labelled(self) -> list[tuple[str, Box]]:
         """The single objects whose material is known, each with the box to crop it by."""
         whole = (0, 0, *self.size)
@@ -75,6 +81,11 @@ class Dataset:
 def tidy_label(label: str | None) -> str | None:
     """One spelling for what reads alike: macOS splits accents off, and spaces vary."""
     return " ".join(unicodedata.normalize("NFC", label or "").split()) or None
+
+
+def group_by_name(name: str) -> str:
+    """Roboflow names each augmented copy of a photo NAME.rf.HASH."""
+    return name.partition(".rf.")[0]
 
 
 def open_listed_photo(path: Path) -> Photo:

@@ -14,6 +14,7 @@ from idrl.io.datasets.samples import (
     Dataset,
     Instance,
     Sample,
+    group_by_name,
     open_listed_photo,
     repaired_box,
     require_photos,
@@ -51,8 +52,7 @@ def read_yolo(description: Path, split: str) -> Dataset:
         if not labels.exists():
             repairs["photos with no label file, taken as empty"] += 1
         instances = tuple(_read_labels(labels, names, size, repairs)) if labels.exists() else ()
-        # Roboflow names each augmented copy of a photo NAME.rf.HASH.
-        samples.append(Sample(path, size, instances, path.stem.partition(".rf.")[0]))
+        samples.append(Sample(path, size, instances, group_by_name(path.stem)))
     return Dataset(description, samples, repairs)
 
 

@@ -65,7 +65,7 @@ class Export:
 def export(job: Export, out: Path) -> Manifest:
     if out.exists() and any(out.iterdir()):
         raise IdrlError(ErrorCode.RUN_CONFLICT, f"{out} is not empty; name a new folder")
-    if job.tune and not any(i.mask for sample in job.tune for i in sample.instances):
+    if job.tune and not any(i.mask for sample in job.tune for i in sample.waste):
         raise IdrlError(ErrorCode.BAD_DATA, "the photos of --tune hold no outlined object")
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:

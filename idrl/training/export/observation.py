@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from idrl.inference.model_folder import Graph
 from idrl.inference.runtimes import choose_runtime
 
 _PLACES = 320
@@ -52,8 +53,8 @@ def observe(
     values, layers, outputs = list(values), list(layers), list(model.graph.outputs)
     model.graph.outputs.extend(value for value in values if value not in outputs)
     with tempfile.TemporaryDirectory() as folder:
-        ir.save(model, Path(folder) / "observed.onnx")
-        network = choose_runtime("auto")(Path(folder) / "observed.onnx")
+        ir.save(model, path := Path(folder) / "observed.onnx")
+        network = choose_runtime("auto")(Graph.at(path))
         network.warm_up()
     model.graph.outputs[:] = outputs
 
