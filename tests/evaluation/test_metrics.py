@@ -60,6 +60,11 @@ def test_the_threshold_parts_hits_from_false_alarms():
     assert 0.5 < choose_threshold(MaskMatches([photo(square(0, 0, 9))], [found])) <= 0.62
 
 
+def test_of_equally_good_thresholds_the_highest_that_is_clear_of_the_cliff_is_chosen():
+    found = [Detection(square(0, 0, 9), 0.905), Detection(square(50, 50, 9), 0.4)]
+    assert choose_threshold(MaskMatches([photo(square(0, 0, 9))], [found])) == 0.87
+
+
 def test_label_figures_on_a_worked_example():
     verdicts = [Verdict(label, label == "b", {label: 0.95}, False) for label in "aabb"]
     figures = label_scores(list("aaab"), verdicts, list("wxyz"), ["a", "b", "c"])

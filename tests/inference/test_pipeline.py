@@ -185,6 +185,23 @@ def test_several_streams_give_the_results_of_one(pipeline, street):
         assert [o.box for o in result.objects] == [o.box for o in pipeline.predict(picture).objects]
 
 
+def test_fast_never_looks_closer(pipeline, street):
+    def glance(crops):
+        seen = pipeline.networks["glance"](crops=crops)
+        seen["values"][:, -1] = 9
+        return seen
+
+    def closer(**inputs):
+        looked.append(len(inputs["crops"]))
+        return pipeline.networks["closer"](**inputs)
+
+    looked = []
+    eager = Pipeline(pipeline.manifest, {**pipeline.networks, "glance": glance, "closer": closer})
+    assert len(eager.predict(street, profile="fast").objects) == 2 and not looked
+    eager.predict(street)
+    assert looked == [2]
+
+
 def test_doubt_of_being_waste_lowers_a_score_and_can_drop_the_object(pipeline, street):
     def doubting_the_first(waste):
         def glance(crops):

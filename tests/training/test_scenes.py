@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from idrl.core.masks import Mask
+from idrl.io.datasets.coco import read_coco
 from idrl.io.datasets.samples import Instance, Sample
 from idrl.models.mask_rcnn import MaskRCNN
 from idrl.training.batch import collate
@@ -35,6 +37,15 @@ def test_masks_follow_the_pixels_through_every_augmentation(tmp_path):
     assert (covered & white).sum() / covered.sum() > 0.98
     in_a_worker = pickle.loads(pickle.dumps(Scenes(samples, samples, scenes._settings)))
     assert torch.equal(scenes[3].pixels, in_a_worker[3].pixels)
+
+
+def test_an_example_of_what_to_reject_is_ground_to_the_detector(toy_coco):
+    rejects = [
+        replace(sample, instances=tuple(replace(i, label="not waste") for i in sample.instances))
+        for sample in read_coco(toy_coco).samples
+    ]
+    scenes = Scenes(rejects, (), DetectorSettings(crop=128))
+    assert not any(len(scenes[step].boxes) for step in range(3))
 
 
 def test_a_soft_masks_box_is_exact_to_a_fraction_of_a_pixel():
