@@ -3,9 +3,7 @@
 import numpy as np
 
 from idrl.evaluation.mask_ap import MaskMatches
-
-LEAST_THRESHOLD = 0.33
-"""Below this a photo has dozens of detections, nearly all of them false."""
+from idrl.inference.detector import WEAK_SCORE
 
 
 def choose_threshold(matches: MaskMatches) -> float:
@@ -14,7 +12,7 @@ def choose_threshold(matches: MaskMatches) -> float:
     The F-score is flat around its peak, and the high end of that has the fewest false alarms.
     """
     scores, hits, objects = matches.at_half_iou()
-    thresholds = np.arange(round(LEAST_THRESHOLD * 100), 96) / 100
+    thresholds = np.arange(round(WEAK_SCORE * 100), 96) / 100
     found = np.array([(scores >= threshold).sum() for threshold in thresholds])
     right = np.array([hits[scores >= threshold].sum() for threshold in thresholds])
     # Neighbours vote too, which evens out noise and keeps the choice away from a cliff.

@@ -14,6 +14,9 @@ from idrl.inference.network import Network
 from idrl.io.photos import Photo
 
 MAX_OBJECTS = 100
+WEAK_SCORE = 0.33
+"""Below this a photo has dozens of detections, nearly all of them false."""
+
 _LEAST_PROPOSAL = 0.03
 _MAX_PROPOSALS = 300
 _MAX_ENLARGEMENT = 2

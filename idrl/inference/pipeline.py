@@ -9,7 +9,7 @@ from idrl.bins.scheme import Scheme
 from idrl.core.options import MaskFormat, Options, Profile, Runtime, chosen_labels
 from idrl.core.result import Classification, Result, Verdict, WasteObject
 from idrl.inference.classifier import Classifier
-from idrl.inference.detector import Detection, Detector
+from idrl.inference.detector import WEAK_SCORE, Detection, Detector
 from idrl.inference.model_folder import CLASSIFIER_GRAPHS, DETECTOR_GRAPHS, Manifest, ModelFolder
 from idrl.inference.network import Network
 from idrl.inference.profiles import OBJECT_CAPS, search
@@ -116,9 +116,14 @@ class Pipeline:
     def named(
         self, photo: Photo, found: Sequence[Detection], profile: Profile
     ) -> list[WasteObject]:
-        """The second stage. It leaves out what is no waste, and marks down what may be none."""
+        """The second stage. It leaves out what is no waste, and marks down what may be none.
+
+        `found` is best first. The weak ones are not worth a closer look.
+        """
         boxes = [detection.mask.box for detection in found]
-        verdicts = self.classifier.judge(photo, boxes, glance_only=profile == "fast")
+        strong = 0 if profile == "fast" else sum(each.score >= WEAK_SCORE for each in found)
+        verdicts = self.classifier.judge(photo, boxes[:strong])
+        verdicts += self.classifier.judge(photo, boxes[strong:], glance_only=True)
         objects = [
             WasteObject(
                 v.label,

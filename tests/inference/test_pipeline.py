@@ -14,6 +14,7 @@ from pycocotools import mask as coco
 from idrl import ErrorCode, IdrlError, Pipeline
 from idrl.core.boxes import box_iou
 from idrl.inference.cores import usable_cores
+from idrl.inference.detector import Detection
 from idrl.io.photos import read_photo
 from idrl.reports.overlay import draw_overlay
 
@@ -185,7 +186,7 @@ def test_several_streams_give_the_results_of_one(pipeline, street):
         assert [o.box for o in result.objects] == [o.box for o in pipeline.predict(picture).objects]
 
 
-def test_fast_never_looks_closer(pipeline, street):
+def test_fast_and_weak_detections_get_no_closer_look(pipeline, street):
     def glance(crops):
         seen = pipeline.networks["glance"](crops=crops)
         seen["values"][:, -1] = 9
@@ -198,8 +199,10 @@ def test_fast_never_looks_closer(pipeline, street):
     looked = []
     eager = Pipeline(pipeline.manifest, {**pipeline.networks, "glance": glance, "closer": closer})
     assert len(eager.predict(street, profile="fast").objects) == 2 and not looked
-    eager.predict(street)
+    mask = eager.predict(street).objects[0].mask
     assert looked == [2]
+    eager.named(read_photo(street), [Detection(mask, 0.34), Detection(mask, 0.32)], "default")
+    assert looked == [2, 1]
 
 
 def test_doubt_of_being_waste_lowers_a_score_and_can_drop_the_object(pipeline, street):

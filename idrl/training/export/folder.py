@@ -13,7 +13,8 @@ from idrl.core.options import Precision
 from idrl.evaluation.mask_ap import MaskMatches
 from idrl.evaluation.pairs import as_detections
 from idrl.evaluation.scoring import detect_all, name_all
-from idrl.evaluation.threshold import LEAST_THRESHOLD, choose_threshold
+from idrl.evaluation.threshold import choose_threshold
+from idrl.inference.detector import WEAK_SCORE
 from idrl.inference.lookahead import spread
 from idrl.inference.model_folder import (
     CLASSIFIER_GRAPHS,
@@ -136,7 +137,7 @@ def _copy_graphs(
 
 
 def _tuned(pipeline: Pipeline, tune: Sequence[Sample]) -> Manifest:
-    manifest, found = pipeline.manifest, detect_all(pipeline, tune, "default", LEAST_THRESHOLD)
+    manifest, found = pipeline.manifest, detect_all(pipeline, tune, "default", WEAK_SCORE)
     named = name_all(pipeline, tune, found, "default")
     threshold = choose_threshold(MaskMatches(tune, as_detections(named)))
     facts = DetectorFacts(pixels=manifest.detector.pixels, min_detection=threshold)
