@@ -96,5 +96,7 @@ def _parameters(figure: Figure, scored: Sequence[FrozenTrial], space: Space) -> 
             axes.xaxis.set_minor_formatter("")
         elif dimension.integer:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if not isinstance(dimension, Choice):  # the whole range, which shows what was never tried
+            axes.update_datalim([(dimension.low, values[0]), (dimension.high, values[0])])
         axes.scatter(tried, values, 14, [t.number for t in scored], cmap="viridis_r")
         axes.set(xlabel=name, ylabel="score")
