@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# A time-out of years, as people set to mean none, overflows in httpcore2 2.19. A day does as well.
+for _name in "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT":
+    if (_seconds := os.environ.get(_name, "")).isdecimal():
+        os.environ[_name] = str(min(int(_seconds), 86_400))
 
 if TYPE_CHECKING:
     from idrl.core.errors import ErrorCode, IdrlError

@@ -23,15 +23,12 @@ from idrl.models.weights import load_tensors, save_tensors
 from idrl.training.crop_features import CropFeatures, encode_samples, encode_views
 from idrl.training.examples import cut_examples
 from idrl.training.fine_tuning import fine_tune
-from idrl.training.mining import Finder, as_served, is_scene, with_false_alarms
+from idrl.training.mining import SERVED_SCORE, Finder, as_served, is_scene, with_false_alarms
 from idrl.training.q_learning import Outcome, learn, learn_doubt, play
 from idrl.training.settings import ClassifierSettings
 from idrl.training.views import Views
 
 log = logging.getLogger(__name__)
-
-_SERVED_SCORE = 0.45
-"""A little under the thresholds that export chooses, so that there are false alarms to fit on."""
 
 
 @dataclass(frozen=True)
@@ -182,7 +179,7 @@ def mined(data: ClassifierData, find: Finder | None, run: Path) -> ClassifierDat
     train = [with_false_alarms(s, [tuple(box) for _, box in next(found)]) for s in data.train]
     val, tune = (
         [
-            as_served(s, [tuple(b) for score, b in next(found) if score >= _SERVED_SCORE])
+            as_served(s, [tuple(b) for score, b in next(found) if score >= SERVED_SCORE])
             for s in part
         ]
         for part in (data.val, data.tune)

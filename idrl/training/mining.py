@@ -22,6 +22,9 @@ from idrl.training.detector_learner import as_detector
 type Finder = Callable[[Sample], list[tuple[float, Box]]]
 """The scores and boxes of a photo's detections, best first."""
 
+SERVED_SCORE = 0.45
+"""A little under the thresholds that export chooses, so that there are false alarms to fit on."""
+
 _LEAST_SCORE = 0.4
 """Below this nearly every photo has detections, and they would outnumber the objects."""
 
