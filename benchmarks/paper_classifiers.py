@@ -85,7 +85,7 @@ def main():
     for option in "--train", "--test":
         parser.add_argument(option, type=Path, nargs="+", required=True)
     parser.add_argument("--detector", type=Path, help="whose DenseNet-169 gives the features")
-    parser.add_argument("--effort", type=float, default=1, help="a share of the training")
+    parser.add_argument("--effort", type=float, default=1, help="a share of the CNNs' training")
     options = parser.parse_args()
     backbone = load_detector(weights_file(options.detector, WEIGHTS)).proposer.backbone
     backbone.to(DEVICE).eval()
@@ -109,7 +109,7 @@ def main():
     (crops, labels), tests = read_crops(options.train), [read_crops([p]) for p in options.test]
     for name, (prepare, layers, teach) in entrants.items():
         network = nn.Sequential(*layers, nn.Linear(64, len(LABELS))).to(DEVICE)
-        teach(network, prepare(crops), labels, options.effort)
+        teach(network, prepare(crops), labels, options.effort if prepare is small else 1)
         with torch.no_grad():
             right = [network.eval()(prepare(x)).argmax(1) == y for x, y in tests]
         print(f"| {name} |", *(f"{100 * each.float().mean():.1f} |" for each in right), flush=True)

@@ -19,6 +19,8 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import Any, Protocol, Self
 
+from tqdm import tqdm
+
 from idrl.core.errors import ErrorCode, IdrlError
 
 type Start[Item, Value] = Callable[[int], Callable[[Item], Value]]
@@ -211,6 +213,7 @@ def _follow_driver() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
     threading.Thread(target=watch, daemon=True).start()
 
 
