@@ -32,7 +32,7 @@ class Patches:
         found = [Detection(mask, 0.9 if mask.area > 150 else 0.75) for mask in masks]
         return [each for each in found if each.score >= least and each.mask.area > 20]
 
-    def judge(self, photo, boxes):
+    def judge(self, photo, boxes, glance_only=False):
         return [self._name(photo.render(box, (1, 1)).argmax()) for box in boxes]
 
     def _name(self, channel):
