@@ -32,7 +32,9 @@ def blend_looks(network: QNetwork, crops: CropFeatures) -> None:
 
 def calibrate(head: QHead, logits: Logits, crops: CropFeatures) -> None:
     """Temperature scaling (Guo et al. 2017) for labels and kinds, and Platt's line for waste."""
-    waste, known = crops.labels < logits.labels.shape[1], crops.kinds != UNKNOWN
+    waste = crops.labels < logits.labels.shape[1]
+    # The crops that a run of 0.3.0 encoded may have kinds that its model now leaves out.
+    known = (crops.kinds != UNKNOWN) & (crops.kinds < logits.kinds.shape[1])
     fit_temperature(head.temperature, logits.labels[waste], crops.labels[waste])
     fit_temperature(head.kind_temperature, logits.kinds[known], crops.kinds[known])
     if min(int(waste.sum()), int((~waste).sum())) >= _LEAST_OF_A_SIDE:

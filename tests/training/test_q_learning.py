@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
 from idrl.core.decision import NOT_WASTE, Rewards
 from idrl.models.q_network import STATE, QNetwork
-from idrl.training.calibration import blend_looks
+from idrl.training.calibration import blend_looks, calibrate
 from idrl.training.classifier import fit_q_network
 from idrl.training.crop_features import UNKNOWN, CropFeatures
 from idrl.training.q_learning import episodes, epsilon, play
@@ -62,6 +64,13 @@ def test_the_closer_look_takes_in_what_only_the_glance_has_seen():
     assert top1() < 0.5
     blend_looks(network, tune)
     assert top1() > 0.9
+
+
+def test_crops_with_kinds_calibrate_a_model_that_has_none():
+    tune, network = crops(True, True, 0), QNetwork(torch.tensor(Rewards().table(COUNTS))).eval()
+    with torch.no_grad():
+        calibrate(network.first, network.first.raw(tune.glance), replace(tune, kinds=tune.labels))
+    assert network.first.kind_temperature == pytest.approx(1, abs=0.03)
 
 
 def test_rewards_favour_a_rare_label_and_follow_the_costs():
