@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -48,9 +49,9 @@ def create_app(pipeline: Pipeline, settings: Settings | None = None) -> FastAPI:
     if settings.allow_origin:
         shown = ["Retry-After", "X-Request-ID", kserve.HEADER_LENGTH]
         methods = ["GET", "POST"]
-        middleware.append(
-            Middleware(CORSMiddleware, settings.allow_origin, methods, ["*"], expose_headers=shown)
-        )
+        cors = partial(CORSMiddleware, expose_headers=shown, allow_private_network=True)
+        # Outside `Records`, so that a page can read a 500 too.
+        middleware.insert(1, Middleware(cors, settings.allow_origin, methods, ["*"]))
     app = FastAPIOffline(
         title="idrl",
         summary="Finds each piece of waste in a photo, outlines it and names its material.",
@@ -59,6 +60,7 @@ def create_app(pipeline: Pipeline, settings: Settings | None = None) -> FastAPI:
         middleware=middleware,
         redirect_slashes=False,  # a redirect would drop the key, and mistake a proxy's scheme
         redoc_url=None,
+        telemetry={"tracing": False},  # a span would hold the query string, and so a key
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service, app.state.keys = service, keys

@@ -52,6 +52,8 @@ def failure_response(request: Request, error: IdrlError) -> Response:
     content = error.to_dict(getattr(request.state, "source", None))
     if f"{request.scope['path']}/".startswith("/v2/"):  # Open Inference prescribes its own shape
         content = {"error": f"{error.code}: {error.message}"}
+    elif "Roboflow" in getattr(request.scope.get("route"), "tags", ()):
+        content |= {"message": error.message}  # which is all that its SDK shows
     return JSONResponse(content, error.code.status, headers)
 
 

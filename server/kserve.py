@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, FailFast, Field, NonNegativeInt
 from pydantic_core import to_json
 
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.core.options import Options
 from idrl.core.result import Result, ResultJson
 
 from .access import ADMITTED, KNOWN
@@ -79,6 +80,11 @@ class InferenceRequest(Document):
     parameters: RequestParameters = Field(default_factory=RequestParameters.model_construct)
     inputs: tuple[InputTensor]
     outputs: list[RequestedOutput] = Field([], max_length=len(_OUTPUTS))
+
+
+_RAW_REQUEST = InferenceRequest.model_construct(
+    parameters=RequestParameters(binary_data_output=True), inputs=()
+)
 
 
 class Tensor(TypedDict):
@@ -192,11 +198,14 @@ async def model_metadata(service: Serving) -> ModelMetadata:
 async def infer(
     request: Request,
     service: Serving,
-    json_length: Annotated[int | None, Header(alias=HEADER_LENGTH, gt=0)] = None,
+    json_length: Annotated[int | None, Header(alias=HEADER_LENGTH, ge=0)] = None,
 ) -> Response:
     """One photo in. Out comes a tensor for each field of the objects, with a row for each."""
 
     def work(job: Job, body: bytes) -> Response:
+        if json_length == 0:  # a raw request: the photo's file, and nothing else
+            result = job.detect(Upload(lambda: body), Options(), Result.to_dict)
+            return _write_outputs(_RAW_REQUEST, result)
         asked = read_json(InferenceRequest, body[:json_length], _MOST_VALUES)
         if unknown := [each.name for each in asked.outputs if each.name not in _OUTPUTS]:
             raise _wrong(f"there is no output {unknown[0]!r}; choose from {', '.join(_OUTPUTS)}")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypedDict
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt
 
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.masks import Rle
@@ -19,6 +19,9 @@ from .job import Job
 from .openapi import BINARY, request_body
 from .service import Serving
 from .uploads import MAX_PHOTOS, Document, Upload, from_base64, is_form, one_photo, read_json
+
+_OwnThreshold = BeforeValidator(lambda asked: None if asked in ("best", "default") else asked)
+"""Roboflow's two words for the model's own threshold."""
 
 
 class RoboflowImage(Document):
@@ -33,13 +36,15 @@ class SegmentationRequest(Document):
         RoboflowImage | Annotated[list[RoboflowImage], Field(min_length=1, max_length=MAX_PHOTOS)]
     )
     api_key: str | None = None
-    confidence: float | None = Field(None, ge=0, le=1)
+    confidence: Annotated[Annotated[float, Field(ge=0, le=1)] | None, _OwnThreshold] = None
     class_filter: list[str] | None = None
     max_detections: NonNegativeInt | None = None
 
 
 class HostedQuery(BaseModel, allow_inf_nan=False):
-    confidence: float | None = Field(None, ge=0, le=100, description="From 1 up, in percent.")
+    confidence: Annotated[Annotated[float, Field(ge=0, le=100)] | None, _OwnThreshold] = Field(
+        None, description="From 1 up, in percent."
+    )
     classes: str | None = Field(None, description="Keep only these labels; use commas.")
     max_detections: NonNegativeInt | None = None
     format: Literal["json"] = "json"

@@ -52,11 +52,12 @@ def load_lookup(scheme: Scheme) -> Lookup:
 
 
 def _download(name: str) -> str:
+    from httpx2 import HTTPError
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if isinstance(kept := try_to_load_from_cache(MODEL, name), str):
         return kept
     try:
         return hf_hub_download(MODEL, name)
-    except OSError as error:
+    except (OSError, HTTPError) as error:
         raise IdrlError(ErrorCode.UNAVAILABLE, f"cannot download {MODEL}: {error}") from error

@@ -1,6 +1,7 @@
 """Photos in an object store, through Arrow's file systems."""
 
-from urllib.parse import parse_qsl, urlencode, urlsplit
+import string
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from pyarrow import fs
 
@@ -19,7 +20,7 @@ class Bucket:
             parts = urlsplit(url)
             if ":" in (bucket := parts.netloc.rpartition("@")[2]):
                 raise ValueError("a secret with a bare slash would be taken for the path")
-            self._files, root = fs.FileSystem.from_uri(url)
+            self._files, root = fs.FileSystem.from_uri(quote(url, string.punctuation))
         except ValueError:  # whose text repeats the URL
             raise IdrlError(
                 ErrorCode.BAD_OPTION,

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import re
 import struct
 from collections import defaultdict
@@ -146,6 +147,7 @@ def _time(text: str) -> str:
 
 def _degrees(sexagesimal: Any, sign: int) -> float:
     degrees, minutes, seconds = map(float, sexagesimal)
+    seconds = 0 if math.isnan(seconds) else seconds  # 0/0, beside minutes with a fraction
     return sign * (degrees + minutes / 60 + seconds / 3600)
 
 

@@ -22,7 +22,7 @@ class LiveFeed:
 
     def __init__(self, video: Video) -> None:
         self._video = video
-        self._backlog = deque[Frame](maxlen=max(round(_BACKLOG_SECONDS * video.rate), 1))
+        self._backlog = deque[Frame]()
         self._changed, self._stop = threading.Condition(), threading.Event()
         self._error: Exception | None = None
         self._dropped = 0
@@ -58,11 +58,20 @@ class LiveFeed:
         try:
             for frame in self._endless(first):
                 with self._changed:
-                    self._dropped += len(self._backlog) == self._backlog.maxlen
                     self._backlog.append(frame)
+                    while self._is_overfull():
+                        self._backlog.popleft()
+                        self._dropped += 1
                     self._changed.notify()
         except Exception as error:
             self._error = error
+
+    def _is_overfull(self) -> bool:
+        """By count, and by time too, since the stated rate may be far above the true one."""
+        span, most = self._backlog[-1].time - self._backlog[0].time, self._video.rate
+        return span > _BACKLOG_SECONDS or len(self._backlog) > max(
+            round(_BACKLOG_SECONDS * most), 1
+        )
 
     def _endless(self, frames: Generator[Frame] | None) -> Generator[Frame]:
         """Time goes on across a break, by the length of the break."""

@@ -241,7 +241,11 @@ def _as_it_looks(image: Image.Image) -> Image.Image:
             "signed and 32-bit samples have no fixed white; save the photo with 8 or 16 bits",
         )
     if image.mode.startswith("I;16"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        tags = getattr(image, "tag_v2", {})  # Pillow leaves a TIFF's samples as they are stored
+        [bits] = tags.get(ExifTags.Base.BitsPerSample, [16])
+        grey = (np.asarray(image) >> bits - 8).astype(np.uint8)
+        white_is_zero = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
+        image = Image.fromarray(~grey if white_is_zero else grey)
     if image.has_transparency_data:
         layer = image if image.mode == "RGBA" else image.convert("RGBA")
         image = Image.new("RGB", image.size, "white")

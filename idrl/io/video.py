@@ -1,5 +1,6 @@
 """Upright frames from a file, a camera or a network stream."""
 
+import ssl
 import sys
 import time
 from collections.abc import Generator, Iterator
@@ -19,6 +20,8 @@ LONGEST_SIDE = 1280
 """Larger frames are shrunk as they are decoded: a second of them is held at a time."""
 
 _TIMEOUT = 10
+_UNSTAMPED = {"mpjpeg", "mjpeg", "h264", "hevc"}
+"""Formats that carry no time. FFmpeg would take them for 25 frames a second."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ class Video:
             # Cameras take passwords in the path and in the query too, so none of it is repeated.
             self.name = f"the {address.partition('://')[0]} stream"
             self._options = {"rtsp_transport": "tcp"}  # UDP loses packets, and smears objects
+            if authorities := ssl.get_default_verify_paths().cafile:
+                self._options["ca_file"] = (
+                    authorities  # PyAV's wheel looks only where Red Hat's are
+                )
         elif address.startswith("/dev/video") or (address.isdigit() and not Path(address).exists()):
             self.name = f"camera {address}"
             if sys.platform == "darwin":
@@ -91,16 +98,18 @@ class Video:
 
     def _frames(self, container: InputContainer) -> Generator[Frame]:
         reformatter, clock, stamp = VideoReformatter(), -1 / self.rate, None
+        by_arrival = self.live and container.format.name in _UNSTAMPED
         with container:
             for frame in self._decode(container):
+                now = time.monotonic() if by_arrival else frame.time
                 # Stamps may be absent, start anew or leap, as where recordings were joined.
-                step = 0 if stamp is None or frame.time is None else frame.time - stamp
-                clock, stamp = clock + (step if 0 < step < 60 else 1 / self.rate), frame.time
+                step = 0 if stamp is None or now is None else now - stamp
+                clock, stamp = clock + (step if 0 < step < 60 else 1 / self.rate), now
                 size = self._size = self._size or (frame.width, frame.height)
                 width, height = (round(side * min(LONGEST_SIDE / max(size), 1)) for side in size)
                 rgb = reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
                 turns = round(frame.rotation / 90)
-                pixels = np.ascontiguousarray(np.rot90(rgb, turns), np.uint8)
+                pixels = np.ascontiguousarray(np.rot90(rgb[:: _mirror(frame)], turns), np.uint8)
                 yield Frame(pixels, clock, time.time(), size[::-1] if turns % 2 else size)
 
     def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
@@ -116,3 +125,11 @@ class Video:
         except av.FFmpegError:  # the rest cannot be had; what came before still counts
             self.damaged = True
         self.damaged |= end < 0.98 * (self.duration or 0) - 0.5
+
+
+def _mirror(frame: av.VideoFrame) -> int:
+    """−1 where players mirror the frame, of which its `rotation` says nothing."""
+    if (stored := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return 1
+    a, b, _, c, d, *_ = np.frombuffer(bytes(stored), np.int32).tolist()
+    return -1 if a * d < b * c else 1

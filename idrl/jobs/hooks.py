@@ -4,12 +4,13 @@ import json
 import logging
 import shlex
 import shutil
+import string
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from http.client import HTTPException
-from urllib.parse import urlsplit
-from urllib.request import Request, urlopen
+from urllib.parse import quote, urlsplit
+from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from idrl.core.errors import ErrorCode, IdrlError
 
@@ -18,6 +19,13 @@ log = logging.getLogger(__name__)
 type Hook = Callable[[Mapping[str, object]], None]
 
 _COMMAND_SECONDS, _WEB_SECONDS = 30, 5
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """urllib would follow one with a GET, which drops the event and looks like success."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
 
 
 def command_hook(command: str) -> Hook:
@@ -46,12 +54,15 @@ def web_hook(address: str) -> Hook:
     parts = urlsplit(address)
     if parts.scheme not in {"http", "https"} or not parts.hostname or "@" in parts.netloc:
         raise IdrlError(ErrorCode.BAD_OPTION, "--webhook takes http(s)://HOST/PATH, with no user")
+    path, query = (quote(part, string.punctuation) for part in (parts.path, parts.query))
+    address = parts._replace(path=path, query=query, fragment="").geturl()
+    opener = build_opener(_NoRedirects)
 
     def call(event: Mapping[str, object]) -> None:
         post = Request(address, json.dumps(event).encode(), {"Content-Type": "application/json"})
         try:
-            urlopen(post, timeout=_WEB_SECONDS).close()
-        except (OSError, HTTPException) as error:
+            opener.open(post, timeout=_WEB_SECONDS).close()
+        except (OSError, HTTPException, UnicodeError) as error:
             log.warning(
                 "idrl: --webhook failed: %s", getattr(error, "reason", type(error).__name__)
             )

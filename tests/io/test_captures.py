@@ -97,3 +97,8 @@ def test_a_row_finds_its_photo(read, name):
 def test_an_unclear_table_names_the_cause(read, text, cause):
     with pytest.raises(IdrlError, match=cause):
         read(text)
+
+
+def test_seconds_of_zero_over_zero_are_none(capture):
+    place = capture(SYDNEY | {GPS.GPSLatitude: (33.0, 51.6, IFDRational(0, 0))})["place"]
+    assert place == {"latitude": -33.86, "longitude": 151.2}

@@ -184,3 +184,10 @@ def test_a_tiff_field_of_the_wrong_type_is_damage(encode):
     tiff = tiff.replace(struct.pack("<HH", offsets, as_long), struct.pack("<HH", offsets, as_float))
     with pytest.raises(IdrlError, match="damaged"):
         read_photo(tiff)
+
+
+def test_a_16_bit_tiff_whose_zero_is_white_is_read_as_it_looks(encode):
+    content = encode(Image.fromarray(np.zeros((8, 8), np.uint16)), "TIFF")
+    black_is_zero = b"\x06\x01\x03\x00\x01\x00\x00\x00\x01"
+    photo = read_photo(content.replace(black_is_zero, black_is_zero[:-1] + b"\x00"))
+    assert photo.render(photo.box, (8, 8)).min() == 255

@@ -29,6 +29,9 @@ def test_a_spreadsheets_habits_do_not_change_the_rows(
         (b"name,class\n", "no header row with: file, label"),
         ("file,label\né,a\n".encode("cp1252"), "not UTF-8"),
         (b"file,label\na,1,5\n", "line 2: more cells"),
+        (b'file,label\na,1\nb,"big bag\nc,3\n', "line 3: a cell opens with"),
+        (b'file,label\nb,"big bag\nc,"3"\n', "line 2: a cell opens with"),
+        pytest.param(b'file,label\nb,"big\n' + b"c,3\n" * 40_000, "line 2: a cell", id="long"),
     ],
 )
 def test_an_unclear_table_names_the_cause(tmp_path, content, cause):

@@ -1,4 +1,5 @@
 import json
+import logging
 import runpy
 import sys
 import threading
@@ -13,6 +14,7 @@ from PIL import Image
 
 from idrl.bins.scheme import Scheme
 from idrl.cli.main import main
+from idrl.jobs.hooks import web_hook
 
 COLOURS = ["red", "blue"] * 5
 
@@ -56,6 +58,25 @@ def test_each_item_calls_the_command_and_the_webhook_once(tray, capfd):
     assert [event["bin"] for event in events] == ["Recycling", "General waste"] * 5
     assert output.err.count("told ['General waste']") == 5
     assert output.err.count("idrl: --webhook failed") == 10
+
+
+def test_a_redirected_webhook_is_a_failure(caplog):
+    asked = []
+
+    class Moved(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked.append(self.path)
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(301)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+    logging.getLogger("idrl.jobs.hooks").addHandler(caplog.handler)
+    with HTTPServer(("127.0.0.1", 0), Moved) as server:
+        threading.Thread(target=server.handle_request).start()
+        web_hook(f"http://127.0.0.1:{server.server_port}/müll?a=%20")({"bin": "Blue"})
+    logging.getLogger("idrl.jobs.hooks").removeHandler(caplog.handler)
+    assert asked == ["/m%C3%BCll?a=%20"] and "failed: Moved Permanently" in caplog.text
 
 
 @pytest.mark.parametrize("wrong", [["--run", "no-such-program"], ["--webhook", "file:///a"]])

@@ -103,3 +103,10 @@ def test_a_tensor_that_does_not_add_up_is_a_400(client, tensor, binary):
     headers = {"Inference-Header-Content-Length": str(len(text))}
     response = client.post(PATH, content=text + binary, headers=headers)
     assert response.status_code == 400 and isinstance(response.json()["error"], str)
+
+
+def test_a_raw_request_is_the_photos_file(client, can_jpeg, can_result):
+    answer = client.post(PATH, content=can_jpeg, headers={"Inference-Header-Content-Length": "0"})
+    length = int(answer.headers["Inference-Header-Content-Length"])
+    read = triton.InferenceServerClient.parse_response_body(answer.content, header_length=length)
+    assert read.as_numpy("area").tolist() == [found.mask.area for found in can_result.objects]

@@ -105,11 +105,13 @@ def test_a_stuck_inference_fails_the_probes_until_it_ends(gated, can_jpeg):
 
 
 def test_a_fault_is_a_500_in_the_usual_shape_and_frees_its_worker(gated, can_jpeg, caplog):
-    with gated() as client:
+    page = {"Origin": "https://city.example"}
+    with gated(allow_origin=[page["Origin"]]) as client:
         gate, client.gate.open = client.gate.open, None
-        answers = [client.post("/v1/detect", content=can_jpeg) for _ in range(3)]
+        answers = [client.post("/v1/detect", content=can_jpeg, headers=page) for _ in range(3)]
         client.gate.open = gate
     assert [answer.json()["error"]["code"] for answer in answers] == ["internal"] * 3
+    assert answers[0].headers["access-control-allow-origin"] == page["Origin"]
     assert caplog.records[-1].request_id == answers[-1].headers["x-request-id"]
 
 

@@ -46,6 +46,8 @@ def test_roboflows_options_filter(client, can_result, image):
         client.post(f"/a/1?classes={absent}", content=image["value"]),
     ]
     assert [len(sv.Detections.from_inference(each.json())) for each in answers] == [1, 1, 1, 0, 0]
+    best = client.post(ROUTE, json={"image": image, "confidence": "best"})
+    assert len(best.json()["predictions"]) == 2
 
 
 def test_any_model_id_stands_for_the_served_model(client):
@@ -57,6 +59,6 @@ def test_a_url_or_a_pickle_is_refused(client):
     url = f"{client.base_url}/"
     for kind in "url", "numpy", "file":
         answer = client.post(ROUTE, json={"image": {"type": kind, "value": url}})
-        assert answer.status_code == 400 and "base64" in answer.text
+        assert answer.status_code == 400 and "base64" in answer.json()["message"]
     answer = client.post("/a/1", params={"image": url})
-    assert answer.status_code == 422 and "no URL" in answer.text
+    assert answer.status_code == 422 and "no URL" in answer.json()["message"]
