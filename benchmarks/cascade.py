@@ -17,7 +17,7 @@ from idrl.evaluation.intervals import bootstrap
 from idrl.inference.model_folder import weights_file
 from idrl.models.dqln import WEIGHTS, Dqln
 from idrl.training.crop_features import encode_samples
-from idrl.training.mining import SERVED_SCORE, as_served, finder, is_scene
+from idrl.training.mining import as_served, finder, in_scenes, served_boxes
 from idrl.training.q_learning import episodes
 from idrl.training.settings import ClassifierSettings, read_settings
 
@@ -27,9 +27,7 @@ BARS = [step / 50 for step in range(51)]
 def served(paths, model):
     """The boxes that the DQLN's own policy was fitted on."""
     find = finder(model)
-    for sample in read_materials(*paths):
-        found = find(sample) if is_scene(sample) else []
-        yield as_served(sample, [box for score, box in found if score >= SERVED_SCORE])
+    return [as_served(s, served_boxes(in_scenes(find, s))) for s in read_materials(*paths)]
 
 
 @torch.no_grad()
@@ -50,7 +48,7 @@ def main():
     options = parser.parse_args()
     settings = read_settings(ClassifierSettings, options.config, "classifier")
     model = Dqln.load(weights_file(options.model, WEIGHTS))
-    network, tune = model.q_network, encode_samples(model, [*served(options.tune, options.model)])
+    network, tune = model.q_network, encode_samples(model, served(options.tune, options.model))
     bar = max(BARS, key=lambda bar: cascade(network, bar, tune, settings)[0].mean())
     print("| Set | | Reward | Top-1 | Looks closer | Unsure |\n|---|---|---|---|---|---|")
     for path in options.data:

@@ -98,18 +98,19 @@ def main():
     torch.manual_seed(0)
     flat = 128 * 12 * 12
     entrants = {
-        "Label-only DQLN on DenseNet-169": (features, dense(1664, 256, 64), by_q_learning),
-        "Plain CNN": (small, [*convolutions(), *dense(flat, 64)], by_cross_entropy),
+        "Label-only DQLN on DenseNet-169": (features, dense(1664, 256, 64), by_q_learning, 1),
+        "Plain CNN": (small, [*convolutions(), *dense(flat, 64)], by_cross_entropy, options.effort),
         "CNN-DQN": (
             small,
             [*convolutions(), *dense(flat, 256, 128), nn.Dropout(), *dense(128, 64)],
             by_q_learning,
+            options.effort,
         ),
     }
     (crops, labels), tests = read_crops(options.train), [read_crops([p]) for p in options.test]
-    for name, (prepare, layers, teach) in entrants.items():
+    for name, (prepare, layers, teach, effort) in entrants.items():
         network = nn.Sequential(*layers, nn.Linear(64, len(LABELS))).to(DEVICE)
-        teach(network, prepare(crops), labels, options.effort if prepare is small else 1)
+        teach(network, prepare(crops), labels, effort)
         with torch.no_grad():
             right = [network.eval()(prepare(x)).argmax(1) == y for x, y in tests]
         print(f"| {name} |", *(f"{100 * each.float().mean():.1f} |" for each in right), flush=True)

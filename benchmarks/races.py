@@ -1,5 +1,6 @@
 """Each race lets idrl and its peers take turns on the same photos, and gives their mean costs."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -153,6 +154,8 @@ def training(samples: Sequence[Sample], steps: int = 2) -> Costs:
 def _process(name: str, photos: Counted) -> tuple[list, str, dict]:
     """The command that predicts the photos, its input, and where it runs."""
     if name == OURS:
-        return [sys.executable, "-m", "idrl", "predict", *photos], "", {"text": True}
+        # pip compiles what it installs, as it did the peer. A checkout's first run must do that.
+        place = {"text": True, "env": os.environ | {"PYTHONDONTWRITEBYTECODE": ""}}
+        return [sys.executable, "-m", "idrl", "predict", *photos], "", place
     requests = "".join(peers.yolo_request(*each) for each in photos.items())
     return peers.yolo_command("lines", peers.YOLOS[name]), requests, peers.yolo_place()

@@ -13,7 +13,7 @@ from idrl.inference.detector import WEAK_SCORE, Detection, Detector
 from idrl.inference.model_folder import CLASSIFIER_GRAPHS, DETECTOR_GRAPHS, Manifest, ModelFolder
 from idrl.inference.network import Network
 from idrl.inference.profiles import OBJECT_CAPS, search
-from idrl.inference.runtimes import CompiledNetwork, choose_runtime
+from idrl.inference.runtimes import CompiledNetwork, choose_runtime, compile_ahead
 from idrl.io.photos import ImageSource, Limits, Photo, read_photo
 
 
@@ -91,6 +91,7 @@ class Pipeline:
         pixels, least = self.manifest.detector.pixels, self.threshold(options)
 
         photo = read_photo(source, self.limits, name)
+        compile_ahead(each for each in self.networks.values() if each is not self.detector.proposer)
         found = search(self.detector, photo, profile, pixels, least)
         named = self.named(photo, found[: OBJECT_CAPS[profile]], profile)
         objects = [

@@ -6,6 +6,8 @@ import platform
 import sys
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, redirect_stdout
 from functools import partial
 from importlib.util import find_spec
@@ -35,17 +37,17 @@ class CompiledNetwork(ABC):
             raise IdrlError(ErrorCode.BAD_OPTION, f"streams must be 1 or more, not {streams}")
         self._graph, self._streams = graph, streams
         self._idle: LifoQueue[Any] = LifoQueue()
-        self._compiling, self._compiled = threading.Lock(), False
+        self._compiling, self.compiled = threading.Lock(), False
 
     def with_streams(self, streams: int) -> Self:
         return self if streams == self._streams else type(self)(self._graph, streams)
 
     def warm_up(self) -> None:
         with self._compiling:
-            if not self._compiled:
+            if not self.compiled:
                 for stream in self._compile(max(usable_cores() // self._streams, 1)):
                     self._idle.put(stream)
-                self._compiled = True
+                self.compiled = True
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         self.warm_up()
@@ -64,6 +66,15 @@ class CompiledNetwork(ABC):
 
     @abstractmethod
     def _run(self, stream: Any, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]: ...
+
+
+def compile_ahead(networks: Iterable[object]) -> None:
+    """Compiles on a spare core what a call will soon need. A failure is left for it to meet."""
+    if waiting := [n for n in networks if isinstance(n, CompiledNetwork) and not n.compiled]:
+        helper = ThreadPoolExecutor(1)
+        for network in waiting:
+            helper.submit(network.warm_up)
+        helper.shutdown(wait=False)
 
 
 class OpenVinoNetwork(CompiledNetwork):

@@ -1,5 +1,6 @@
 """DenseNet-169, tapped after each of its four blocks."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import torch
@@ -17,6 +18,8 @@ class Backbone(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.features: Any = densenet169().features
+        self.layer_by_layer = False
+        """Calls every layer, as export and hooks need. That is slower."""
         self.freeze(blocks=4)
         self.train()
 
@@ -25,6 +28,17 @@ class Backbone(nn.Module):
         super().train(False)
         self.training = mode
         return self
+
+    def take_widths(self, state: Mapping[str, Tensor], prefix: str) -> None:
+        """Makes each dense layer's bottleneck as wide as in `state`, which is then to be loaded."""
+        for name, layer in list(self.named_modules(prefix=prefix)):
+            if hasattr(layer, "conv2"):
+                growth, width, *_ = state[f"{name}.conv2.weight"].shape
+                layer.conv1 = nn.Conv2d(layer.norm1.num_features, width, 1, bias=False)
+                layer.norm2 = nn.BatchNorm2d(width)
+                layer.conv2 = nn.Conv2d(width, growth, 3, padding=1, bias=False)
+        self.freeze(blocks=4)
+        self.train(self.training)
 
     def freeze(self, blocks: int, dropout: float = 0) -> None:
         """Train only the convolutions after the first `blocks` blocks, with dropout there."""
@@ -41,8 +55,10 @@ class Backbone(nn.Module):
         features = self.features[:4](photos)
         stages = zip(self.features[4::2], self.features[5::2], self._dropouts, strict=True)
         for block, following, dropout in stages:
-            if torch.compiler.is_exporting():
-                features = block(features)
+            if self.layer_by_layer:
+                # Joining two maps at a time lets a runtime free the earlier ones, and copy faster.
+                for layer in block.values():
+                    features = torch.cat([features, layer(features)], 1)
             else:
                 features = grow_in_place(block, features, dropout * self.training)
             norm = getattr(following, "norm", following)

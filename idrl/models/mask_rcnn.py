@@ -7,7 +7,8 @@ Boxes are (N, 4) float32, x0 y0 x1 y1 in pixels of the network's input.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -144,6 +145,13 @@ class MaskRCNN(nn.Module):
         self.proposer = Proposer(Backbone())
         self.box_head = BoxHead()
         self.mask_head = MaskHead()
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Tensor]) -> Self:
+        model = cls()
+        model.proposer.backbone.take_widths(state, "proposer.backbone")
+        model.load_state_dict(state)
+        return model
 
 
 def move_boxes(boxes: Tensor, deltas: Tensor) -> Tensor:

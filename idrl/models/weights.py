@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.io.files import reading, write_atomically
 
-FORMAT = 2
+FORMAT = 3
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], **facts: object) -> None:

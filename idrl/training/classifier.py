@@ -23,7 +23,7 @@ from idrl.models.weights import load_tensors, save_tensors
 from idrl.training.crop_features import CropFeatures, encode_samples, encode_views
 from idrl.training.examples import cut_examples
 from idrl.training.fine_tuning import fine_tune
-from idrl.training.mining import SERVED_SCORE, Finder, as_served, is_scene, with_false_alarms
+from idrl.training.mining import Finder, as_served, in_scenes, served_boxes, with_false_alarms
 from idrl.training.q_learning import Outcome, learn, learn_doubt, play
 from idrl.training.settings import ClassifierSettings
 from idrl.training.views import Views
@@ -174,15 +174,11 @@ def mined(data: ClassifierData, find: Finder | None, run: Path) -> ClassifierDat
     samples, path = [*data.train, *data.val, *data.tune], run / "detections.json"
     if not path.exists():
         progress = tqdm(samples, "finding false alarms", unit="photo", disable=None, leave=False)
-        write_json(path, [find(s) if is_scene(s) else [] for s in progress], indent=None)
+        write_json(path, [in_scenes(find, sample) for sample in progress], indent=None)
     found = iter(read_json(path, ErrorCode.RUN_CONFLICT))
     train = [with_false_alarms(s, [tuple(box) for _, box in next(found)]) for s in data.train]
     val, tune = (
-        [
-            as_served(s, [tuple(b) for score, b in next(found) if score >= SERVED_SCORE])
-            for s in part
-        ]
-        for part in (data.val, data.tune)
+        [as_served(s, served_boxes(next(found))) for s in part] for part in (data.val, data.tune)
     )
     return ClassifierData(train, _if_labelled(val, data.val), _if_labelled(tune, data.tune))
 

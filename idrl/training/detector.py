@@ -44,7 +44,8 @@ def train_detector(
     with open_run(out, "detector", identity):
         write_split(out, vars(data))
         resumed = (out / "checkpoint.safetensors").exists()
-        model = MaskRCNN() if resumed else starting_model(start, data.train, settings.seed)
+        afresh = resumed and isinstance(start, str)  # which spares the download and the refit
+        model = MaskRCNN() if afresh else starting_model(start, data.train, settings.seed)
         learner = Learner(model, data, settings)
         modules = nn.ModuleDict({"model": model, "average": learner.average})
         checkpoint = Checkpoint(out / "checkpoint.safetensors", modules, learner.optimizers.parts)
@@ -72,9 +73,7 @@ def train_detector(
 
 
 def load_detector(path: Path) -> MaskRCNN:
-    model = MaskRCNN()
-    model.load_state_dict(load_tensors(path)[0])
-    return model
+    return MaskRCNN.from_state(load_tensors(path)[0])
 
 
 def start_name(start: Path | str) -> str:

@@ -22,7 +22,7 @@ from idrl.training.detector_learner import as_detector
 type Finder = Callable[[Sample], list[tuple[float, Box]]]
 """The scores and boxes of a photo's detections, best first."""
 
-SERVED_SCORE = 0.45
+_SERVED_SCORE = 0.45
 """A little under the thresholds that export chooses, so that there are false alarms to fit on."""
 
 _LEAST_SCORE = 0.4
@@ -48,6 +48,15 @@ def finder(folder: Path | None) -> Finder:
         return [(detection.score, detection.mask.box) for detection in found]
 
     return find
+
+
+def in_scenes(find: Finder, sample: Sample) -> list[tuple[float, Box]]:
+    """A close-up has no ground to raise a false alarm on, and is classified whole."""
+    return find(sample) if is_scene(sample) else []
+
+
+def served_boxes(found: Sequence[tuple[float, Box]]) -> list[Box]:
+    return [(x0, y0, x1, y1) for score, (x0, y0, x1, y1) in found if score >= _SERVED_SCORE]
 
 
 def is_scene(sample: Sample) -> bool:

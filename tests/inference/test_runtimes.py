@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from idrl import Pipeline
 from idrl.inference import graph_cache, runtimes
 from idrl.inference.model_folder import ModelFolder
 from idrl.inference.runtimes import CudaNetwork, OpenVinoNetwork, choose_runtime
@@ -82,3 +83,12 @@ def test_the_cache_is_bounded_and_may_be_unwritable(graph, tmp_path, monkeypatch
     monkeypatch.setattr(graph_cache, "user_cache_path", lambda name: tmp_path / "file")
     (cached := graph_cache.CachedGraph(graph, 0)).write(b"compiled")
     assert cached.read() is None
+
+
+def test_a_first_photo_has_the_later_graphs_compiled_while_the_proposer_runs(street, monkeypatch):
+    pipeline, compiled = Pipeline.load(), threading.Event()
+    proposer, closer = pipeline.networks["proposer"], pipeline.networks["closer"]
+    compile_, run = closer._compile, proposer._run
+    monkeypatch.setattr(closer, "_compile", lambda n: (compile_(n), compiled.set())[0])
+    monkeypatch.setattr(proposer, "_run", lambda *call: compiled.wait(60) and run(*call))
+    assert len(pipeline.predict(street).objects) == 2

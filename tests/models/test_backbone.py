@@ -48,3 +48,18 @@ def test_dropout_falls_on_the_trained_blocks_while_training_and_its_gradient_is_
     )
     slope = (grow(features + 1e-7 * nudge) - grow(features)).sum() / 1e-7
     torch.testing.assert_close((gradient * nudge).sum(), slope, rtol=1e-5, atol=1e-5)
+
+
+def test_a_narrowed_backbone_loads_frozen_and_equals_its_layers_called_one_by_one():
+    state = Backbone().state_dict(prefix="b.")
+    layer = "b.features.denseblock2.denselayer3."
+    for key, tensor in state.items():
+        if key.startswith((f"{layer}conv1", f"{layer}norm2")) and tensor.ndim:
+            state[key] = tensor[:16]
+    state[f"{layer}conv2.weight"] = state[f"{layer}conv2.weight"][:, :16]
+    backbone, photos = Backbone(), torch.randn(1, 3, 64, 64)
+    backbone.take_widths(state, "b")
+    backbone.load_state_dict({key.removeprefix("b."): tensor for key, tensor in state.items()})
+    grown, backbone.layer_by_layer = backbone(photos)[-1], True
+    torch.testing.assert_close(grown, backbone(photos)[-1], rtol=1e-3, atol=1e-4)
+    assert not grown.requires_grad

@@ -1,8 +1,10 @@
 """Turns each PyTorch network into an ONNX graph that takes inputs of any size."""
 
+import gc
 import logging
 import warnings
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -30,7 +32,9 @@ def to_onnx(module: nn.Module, example: Mapping[str, np.ndarray]) -> ir.Model:
     with torch.no_grad():
         outputs = list(module.eval()(**inputs))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+    with warnings.catch_warnings(action="ignore", category=FutureWarning), ExitStack() as after:
+        gc.disable()  # tracing keeps millions of objects, and walking them took a fifth of its time
+        after.callback(gc.enable)
         program = torch.onnx.export(
             module,
             kwargs=inputs,

@@ -48,7 +48,11 @@ def quantise(
     stacks = {norm: _sources(operand(norm)) for norm in norms if _is_stack(operand(norm))}
     stacked = dict.fromkeys(source for sources in stacks.values() for source in sources)
     inputs = {layer: operand(layer) for layer in layers}
-    ranges, moments = observe(model, stacked | dict.fromkeys(inputs.values()), layers, batches)
+    # A map is pooled as bytes. In floats it would be the largest in the graph.
+    pools = {v: n for v in inputs.values() if (n := v.producer()) and n.op_type == "AveragePool"}
+    watched = dict.fromkeys([*stacked, *inputs.values(), *map(operand, pools.values())])
+    ranges, moments = observe(model, watched, layers, batches)
+    ranges |= {value: ranges[operand(pool)] for value, pool in pools.items()}
     grids = {value: _grid(ranges[value], value in stacked, _is_map(value)) for value in ranges}
 
     for norm, sources in stacks.items():
@@ -60,11 +64,15 @@ def quantise(
             reader.replace_input_with(index, as_bytes)
     for value in dict.fromkeys(inputs.values()):
         takers = [layer for layer in layers if inputs[layer] is value]
-        as_bytes = _to_bytes(edit, value, grids[value], len(takers))
+        grid = grids[value]
+        if pool := pools.get(value):
+            unpooled = _to_bytes(edit, operand(pool), grid, 1)
+            pool.replace_input_with(0, edit.apply("DequantizeLinear", unpooled, *grid.byte))
+            as_bytes = edit.apply("QuantizeLinear", value, *grid.byte)
+        else:
+            as_bytes = _to_bytes(edit, value, grid, len(takers))
         for layer in takers:
-            layer.replace_input_with(
-                0, edit.apply("DequantizeLinear", as_bytes, *grids[value].byte)
-            )
+            layer.replace_input_with(0, edit.apply("DequantizeLinear", as_bytes, *grid.byte))
     for layer in layers:
         _quantise_layer(edit, layer, grids[inputs[layer]], moments.pop(layer))
     for norm in stacks:

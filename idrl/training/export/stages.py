@@ -34,6 +34,7 @@ def detector_graphs(
     """The heads stay in float32: they are small, and they place the outlines."""
     log.info("exporting the detector")
     model = load_detector(weights)
+    model.proposer.backbone.layer_by_layer = True
     picture, boxes = np.zeros((1, 128, 160, 3), np.uint8), np.array([[8, 8, 40, 40]], np.float32)
     features = TorchNetwork(model.proposer)(pixels=picture)["features"]
     proposer = to_onnx(model.proposer, {"pixels": picture})
