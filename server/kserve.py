@@ -83,7 +83,7 @@ class InferenceRequest(Document):
 
 
 _RAW_REQUEST = InferenceRequest.model_construct(
-    parameters=RequestParameters(binary_data_output=True), inputs=()
+    parameters=RequestParameters.model_construct(binary_data_output=True), inputs=()
 )
 
 

@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from idrl.cli.arguments import Status
@@ -11,7 +11,6 @@ from idrl.core.errors import ErrorCode, IdrlError
 from idrl.inference.lookahead import map_ahead
 from idrl.io.folders import find_photos
 from idrl.io.stores import is_url
-from idrl.jobs.progress import progress
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +31,16 @@ def print_lines(photos: Sequence[Path], answer: Callable[[Path], Mapping[str, ob
     failed, lines = 0, map_ahead(line_for, photos)
     # On a terminal, the lines themselves show the progress.
     quiet = sys.stdout.isatty() or not sys.stderr.isatty()
-    for line in lines if quiet else progress(lines, len(photos), "photo"):
+    for line in lines if quiet else _with_progress(lines, len(photos)):
         print(json.dumps(line), flush=True)
         failed += "error" in line
     return status(failed, len(photos))
+
+
+def _with_progress[T](lines: Iterable[T], count: int) -> Iterable[T]:
+    from idrl.jobs.progress import progress  # tqdm would delay every first result
+
+    return progress(lines, count, "photo")
 
 
 def status(failed: int, photos: int) -> Status:

@@ -43,7 +43,6 @@ def run(options: Namespace) -> Status:
     from idrl.inference.ignored_region import IgnoredRegion
     from idrl.inference.lookahead import spread
     from idrl.jobs.analysis import Analysis, Fleet
-    from idrl.jobs.folder import run_folder
 
     asked = Options(
         options.min_detection, options.min_confidence, options.labels, options.profile, options.mask
@@ -55,6 +54,8 @@ def run(options: Namespace) -> Status:
         photos = local_photos(options.paths)
         pipeline = spread(load_pipeline(options), len(photos))
         return print_lines(photos, Analysis(pipeline, asked, ignored).result)
+
+    from idrl.jobs.folder import run_folder
 
     fleet = None if options.ray is None else Fleet(options.ray, options.model, options.runtime)
     analysis = Analysis(load_pipeline(options), asked, ignored)

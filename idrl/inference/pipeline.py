@@ -55,7 +55,7 @@ class Pipeline:
         folder = ModelFolder.open(Path(model) if model else None)
         networks = {}
         for name in *DETECTOR_GRAPHS, *CLASSIFIER_GRAPHS:
-            engine = choose_runtime(runtime, folder.manifest.precision, name == "closer")
+            engine = choose_runtime(runtime, folder.manifest.precision, name in CLASSIFIER_GRAPHS)
             networks[name] = engine(folder.graph(name))
         bins = scheme if scheme is None or isinstance(scheme, Scheme) else Scheme.read(scheme)
         return cls(folder.manifest, networks, limits, bins)

@@ -108,10 +108,11 @@ class OpenVinoNetwork(CompiledNetwork):
         core = openvino.Core()
         processor = [core.get_property("CPU", name) for name in _PROCESSOR], _vector_extensions()
         build = openvino.__version__, os.environ.get("ONEDNN_MAX_CPU_ISA")
-        cached = CachedGraph(self._graph, (processor, build, settings))
+        cached = CachedGraph(self._graph, (processor, build, settings, "joined in pairs"))
         if stored := cached.read():
             compiled = core.import_model(io.BytesIO(stored), "CPU", settings)
         elif _is_quantised(graph := core.read_model(self._graph.path)):
+            _join_in_pairs(graph)
             compiled = core.compile_model(graph, "CPU", settings)
             cached.write(compiled.export_model().getvalue())
         else:  # which compiles quickly
@@ -158,12 +159,12 @@ class CudaNetwork(OnnxRuntimeNetwork):
 
 
 def choose_runtime(
-    runtime: Runtime, precision: Precision = "int8", transformer: bool = False
+    runtime: Runtime, precision: Precision = "int8", classifier: bool = False
 ) -> type[CompiledNetwork]:
     """Float graphs go to CUDA where its provider is installed. It has no kernels for int8 ones.
 
-    OpenVINO has the faster int8 kernels on x86, but with AVX2 alone it takes twice as long over a
-    transformer. For that, and on other processors, ONNX Runtime is tried first.
+    OpenVINO has the faster int8 kernels on x86, but with AVX2 alone it is slower over both of the
+    classifier's looks. For those, and on other processors, ONNX Runtime is tried first.
     """
     require_choice("runtime", runtime, get_args(Runtime))
     if precision != "int8" and runtime != "openvino" and find_spec("onnxruntime"):
@@ -175,7 +176,7 @@ def choose_runtime(
             return CudaNetwork
     names = ["openvino", "onnxruntime"]
     is_x86 = platform.machine().lower() in {"x86_64", "amd64"}
-    if not is_x86 or (transformer and "AVX512_ICL" not in _vector_extensions()):
+    if not is_x86 or (classifier and "AVX512_ICL" not in _vector_extensions()):
         names.reverse()
     for name in names if runtime == "auto" else [runtime]:
         if find_spec(name):
@@ -186,6 +187,22 @@ def choose_runtime(
 
 def _vector_extensions() -> list[str]:
     return list(np.show_config("dicts")["SIMD Extensions"].get("found", []))
+
+
+def _join_in_pairs(graph: Any) -> None:
+    """Has each of DenseNet's stacks extend the one before, and not join all its parts anew.
+
+    The values are the same, but the parts are freed at once, and there is less to gather.
+    """
+    stacks: dict[tuple[object, ...], Any] = {}
+    for step in graph.get_ordered_ops():
+        if step.get_type_name() == "Concat":
+            parts = step.input_values()
+            key = step.get_axis(), *((p.get_node().get_name(), p.get_index()) for p in parts)
+            stacks[key] = step.output(0)
+            if key[:-1] in stacks:
+                step.set_arguments([stacks[key[:-1]], parts[-1]])
+    graph.validate_nodes_and_infer_types()
 
 
 def _is_quantised(graph: Any) -> bool:

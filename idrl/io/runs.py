@@ -34,6 +34,15 @@ def open_run(folder: Path, kind: str, settings: Mapping[str, object]) -> Iterato
         yield
 
 
+def stored_settings(folder: Path) -> dict[str, object]:
+    """Those that the folder's run began with, if it has begun."""
+    record = folder / "run.json"
+    match record.exists() and read_json(record, ErrorCode.RUN_CONFLICT):
+        case {"settings": dict(stored)}:
+            return stored
+    return {}
+
+
 def check_record(record: object, settings: Mapping[str, object], name: str) -> None:
     """Refuses the stored record of a run that had other settings."""
     wanted = json.loads(json.dumps(settings))

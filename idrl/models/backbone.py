@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.models import densenet169
@@ -56,9 +55,7 @@ class Backbone(nn.Module):
         stages = zip(self.features[4::2], self.features[5::2], self._dropouts, strict=True)
         for block, following, dropout in stages:
             if self.layer_by_layer:
-                # Joining two maps at a time lets a runtime free the earlier ones, and copy faster.
-                for layer in block.values():
-                    features = torch.cat([features, layer(features)], 1)
+                features = block(features)
             else:
                 features = grow_in_place(block, features, dropout * self.training)
             norm = getattr(following, "norm", following)

@@ -1,7 +1,7 @@
 """From outlined photos to a model folder with a report. Each part resumes after a kill."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from idrl.evaluation.scoring import score
 from idrl.inference.model_folder import MANIFEST, ModelFolder, as_model_folder, weights_file
 from idrl.inference.pipeline import Pipeline
 from idrl.io.datasets.samples import Sample
-from idrl.io.runs import open_run
+from idrl.io.runs import open_run, stored_settings
 from idrl.models import dqln
 from idrl.reports.evaluation import write_report
 from idrl.training import detector
@@ -18,10 +18,11 @@ from idrl.training.classifier import ClassifierData, checked_labels, train_class
 from idrl.training.detector_learner import DetectorData
 from idrl.training.export.folder import Export, export
 from idrl.training.mining import finder
-from idrl.training.settings import ClassifierSettings, DetectorSettings
+from idrl.training.settings import ClassifierSettings, DetectorSettings, Settings
 
 _LEAST_STEPS = 100
 _STEPS_A_VALIDATION = 400
+_FEW_PHOTOS = 150
 
 
 @dataclass(frozen=True)
@@ -41,27 +42,48 @@ def train_model(
     checked_labels(data, recipe.classifier)  # now, not after the detector's training
     start, begun = recipe.start, as_model_folder(recipe.start)
     first, second = (weights_file(start, stage.WEIGHTS) for stage in (detector, dqln))
-    found, named, draft = (out / "runs" / name for name in ("detector", "classifier", "model"))
+    found, named, half, draft = (
+        out / "runs" / name for name in ("detector", "classifier", "half-model", "model")
+    )
+    credits = begun.manifest.credits if begun else []
+
+    def exported(finder: Path, namer: Path | None, folder: Path) -> Path:
+        if not folder.exists():
+            export(Export(finder, namer, "int8", data.train, data.tune, "own", credits), folder)
+        return folder
+
     with open_run(out, "all", {}):
-        detector.train_detector(outlined, first, _sized(recipe.detector, len(data.train)), found)
-        train_classifier(data, second, recipe.classifier, named, finder(found))
-        if not (out / MANIFEST).exists():
-            credits = begun.manifest.credits if begun else []
-            if not draft.exists():
-                export(Export(found, named, "int8", data.train, data.tune, "own", credits), draft)
-            for name in *ModelFolder.open(draft).manifest.files, MANIFEST:
+        sizes = _detector_sizes(recipe.detector, len(data.train))
+        detector.train_detector(outlined, first, _sized(recipe.detector, sizes, found), found)
+        done = (out / MANIFEST).exists()
+        # The detector is exported first, because its graphs find the false alarms much faster.
+        find = None if done else finder(exported(found, start, half))
+        sizes = _classifier_sizes(recipe.classifier, sum(len(s.labelled) for s in data.train))
+        train_classifier(data, second, _sized(recipe.classifier, sizes, named), named, find)
+        if not done:
+            for name in *ModelFolder.open(exported(half, named, draft)).manifest.files, MANIFEST:
                 shutil.copy(draft / name, out / ".part")
                 (out / ".part").replace(out / name)
-        shutil.rmtree(draft, ignore_errors=True)
+        for folder in half, draft:
+            shutil.rmtree(folder, ignore_errors=True)
         scores = score(Pipeline.load(out), data.val, Options())
         note = "These are the validation photos. They chose the weights, so they flatter a little."
         write_report(out / "report.html", [scores], [note])
     return scores.figures
 
 
-def _sized(settings: DetectorSettings, photos: int) -> DetectorSettings:
-    """Unless told otherwise, few photos get a short schedule."""
+def _detector_sizes(settings: DetectorSettings, photos: int) -> dict[str, int]:
+    """In short runs, a search found that training DenseNet's last block alone does as well."""
     steps = min(max(2 * photos, _LEAST_STEPS), settings.steps)
-    sized = {"steps": steps, "validations": max(steps // _STEPS_A_VALIDATION, 1)}
-    unset = {name: value for name, value in sized.items() if name not in settings.model_fields_set}
-    return settings.model_copy(update=unset)
+    sizes = {"steps": steps, "validations": max(steps // _STEPS_A_VALIDATION, 1)}
+    return sizes | {"frozen_blocks": 3 if photos <= _FEW_PHOTOS else settings.frozen_blocks}
+
+
+def _classifier_sizes(settings: ClassifierSettings, objects: int) -> dict[str, int]:
+    return {"steps": min(max(2 * objects, _LEAST_STEPS), settings.steps)}
+
+
+def _sized[T: Settings](settings: T, sizes: Mapping[str, int], run: Path) -> T:
+    """Unless told otherwise, little data gets a short schedule. A begun run keeps its own."""
+    unset, began = sizes.keys() - settings.model_fields_set, stored_settings(run)
+    return settings.model_copy(update={name: began.get(name, sizes[name]) for name in unset})

@@ -48,13 +48,13 @@ def test_only_float_graphs_go_to_cuda_and_only_where_it_is_installed(monkeypatch
     assert CudaNetwork not in {choose_runtime("auto", "int8"), choose_runtime("openvino", "fp32")}
 
 
-def test_only_a_transformer_without_avx512_leaves_openvino(monkeypatch):
+def test_only_the_classifier_without_avx512_leaves_openvino(monkeypatch):
     monkeypatch.setattr(runtimes.platform, "machine", lambda: "x86_64")
     monkeypatch.setattr(runtimes, "_vector_extensions", lambda: ["X86_V3"])
-    assert choose_runtime("auto", transformer=True) is choose_runtime("onnxruntime")
-    assert choose_runtime("auto") is choose_runtime("openvino", transformer=True) is OpenVinoNetwork
+    assert choose_runtime("auto", classifier=True) is choose_runtime("onnxruntime")
+    assert choose_runtime("auto") is choose_runtime("openvino", classifier=True) is OpenVinoNetwork
     monkeypatch.setattr(runtimes, "_vector_extensions", lambda: ["X86_V3", "AVX512_ICL"])
-    assert choose_runtime("auto", transformer=True) is OpenVinoNetwork
+    assert choose_runtime("auto", classifier=True) is OpenVinoNetwork
 
 
 def test_a_cached_graph_gives_the_same_answer_and_a_damaged_one_is_replaced(tmp_path, monkeypatch):
@@ -92,3 +92,20 @@ def test_a_first_photo_has_the_later_graphs_compiled_while_the_proposer_runs(str
     monkeypatch.setattr(closer, "_compile", lambda n: (compile_(n), compiled.set())[0])
     monkeypatch.setattr(proposer, "_run", lambda *call: compiled.wait(60) and run(*call))
     assert len(pipeline.predict(street).objects) == 2
+
+
+def test_joining_stacks_in_pairs_changes_no_value(tmp_path, monkeypatch, street):
+    def proposed(cache):
+        monkeypatch.setattr(graph_cache, "user_cache_path", lambda name: tmp_path / cache)
+        network = OpenVinoNetwork(ModelFolder.open().graph("proposer"))
+        return network(pixels=np.asarray(street.resize((160, 128)))[None])["features"]
+
+    def join(graph):
+        in_pairs(graph)
+        widths.extend(s.get_input_size() for s in graph.get_ops() if s.get_type_name() == "Concat")
+
+    in_pairs, widths = runtimes._join_in_pairs, []
+    monkeypatch.setattr(runtimes, "_join_in_pairs", join)
+    paired = proposed("paired")
+    monkeypatch.setattr(runtimes, "_join_in_pairs", lambda graph: None)
+    assert np.array_equal(paired, proposed("whole")) and max(widths) <= 4
