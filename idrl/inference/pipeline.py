@@ -91,7 +91,7 @@ class Pipeline:
         pixels, least = self.manifest.detector.pixels, self.threshold(options)
 
         photo = read_photo(source, self.limits, name)
-        compile_ahead(each for each in self.networks.values() if each is not self.detector.proposer)
+        compile_ahead(each for role, each in self.networks.items() if role != "proposer")
         found = search(self.detector, photo, profile, pixels, least)
         named = self.named(photo, found[: OBJECT_CAPS[profile]], profile)
         objects = [
