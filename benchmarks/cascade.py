@@ -17,7 +17,7 @@ from idrl.evaluation.intervals import bootstrap
 from idrl.inference.model_folder import weights_file
 from idrl.models.dqln import WEIGHTS, Dqln
 from idrl.training.crop_features import encode_samples
-from idrl.training.mining import as_served, finder, in_scenes, served_boxes
+from idrl.training.mining import Finder, as_served, in_scenes, served_boxes
 from idrl.training.q_learning import episodes
 from idrl.training.settings import ClassifierSettings, read_settings
 
@@ -26,7 +26,7 @@ BARS = [step / 50 for step in range(51)]
 
 def served(paths, model):
     """The boxes that the DQLN's own policy was fitted on."""
-    find = finder(model)
+    find = Finder(model)
     return [as_served(s, served_boxes(in_scenes(find, s))) for s in read_materials(*paths)]
 
 

@@ -36,6 +36,7 @@ type Costs = dict[str, float]
 OURS, ONNX, OPENVINO = "idrl", "YOLO26s, ONNX", "YOLO26s, OpenVINO int8"
 STOCK = "Mask R-CNN R50-FPN"
 CLIENTS = 8
+PASSES = [()] * 3
 SETTLE_SECONDS = 0.25
 """Lets the last contender's threads stop spinning."""
 
@@ -86,7 +87,7 @@ def folder(pipeline: Pipeline, peer: peers.Predictor, photos: Counted) -> Costs:
         with TemporaryDirectory() as out:
             run_folder(list(map(str, photos)), Path(out), analysis)
 
-    costs = take_turns({OURS: ours, ONNX: lambda: [peer(*each) for each in photos.items()]}, [()])
+    costs = take_turns({OURS: ours, ONNX: lambda: [peer(*each) for each in photos.items()]}, PASSES)
     return {name: cost / len(photos) for name, cost in costs.items()}
 
 
@@ -106,7 +107,7 @@ def http(photos: Counted) -> Costs:
             OURS: partial(post_all, ours, "/v1/detect"),
             ONNX: partial(post_all, theirs, "/v1/detect?objects={}"),
         }
-        return {name: cost / len(photos) for name, cost in take_turns(posts, [()]).items()}
+        return {name: cost / len(photos) for name, cost in take_turns(posts, PASSES).items()}
 
 
 def first_result(photos: Counted) -> Costs:

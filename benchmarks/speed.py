@@ -38,6 +38,7 @@ RACES = {
 RATIOS = [
     ("small", OURS, [STOCK]),
     ("small", OURS, [ONNX]),
+    ("small", OURS, [OPENVINO]),
     ("small", "idrl, detector alone", [ONNX]),
     ("small", "idrl, `fast`", [ONNX, OPENVINO]),
     ("large", OURS, [ONNX, OPENVINO]),

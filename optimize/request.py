@@ -25,6 +25,8 @@ def search(options: Namespace) -> dict[str, object]:
 def read_study(options: Namespace) -> Study:
     if options.max_latency and options.objective != "detector":
         raise IdrlError(ErrorCode.BAD_OPTION, "--max-latency is for the detector")
+    if (options.extra or options.imagenet) and options.objective != "detector":
+        raise IdrlError(ErrorCode.BAD_OPTION, "--extra and --imagenet are for the detector")
     plan = Plan(options.population, options.seed, options.steps, options.time)
     build = {"detector": _detector, "classifier": _classifier}.get(options.objective, _function)
     return build(options, plan)

@@ -59,7 +59,7 @@ class Search:
 
     def run(self, space: Space, method: Method) -> None:
         plan = self._plan
-        log.info("%d trials are done; %d workers", self._finished, self._workers.count)
+        log.info("trials done before: %d; workers: %d", self._finished, self._workers.count)
         with suppress(_Spent):
             positions = first_positions(space, plan.population, plan.seed)
             losses = self._evaluate([*map(space.at, positions)])

@@ -23,6 +23,7 @@ from idrl.io.datasets.formats import Reader
 from idrl.models.mask_rcnn import MaskRCNN, move_boxes
 from idrl.models.weights import halved, load_tensors, save_tensors
 from idrl.training.detector import WEIGHTS, load_detector
+from idrl.training.export.observation import gram, patches_at
 from idrl.training.scenes import Scenes
 from idrl.training.settings import DetectorSettings
 
@@ -61,18 +62,9 @@ def hooked(model: MaskRCNN, hook) -> Iterator[None]:
 
 
 def patches(maps: Tensor, places: Tensor, side: int = 1) -> Tensor:
-    """A row for each place: what a convolution of that side reads there, zero padding included."""
-    (count, _, height, width), steps = maps.shape, torch.arange(side) - side // 2
-    x = (places[..., 0] * width).long()[..., None, None] + steps
-    y = (places[..., 1] * height).long()[..., None, None] + steps[:, None]
-    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-    owners = torch.arange(count)[:, None, None, None]
-    read = maps.permute(0, 2, 3, 1)[owners, y.clamp(0, height - 1), x.clamp(0, width - 1)]
-    return (read * inside[..., None]).flatten(2).flatten(0, 1)
-
-
-def gram(rows: Tensor) -> Tensor:
-    return torch.from_numpy(rows.numpy().T @ rows.numpy())  # NumPy does half the work
+    count, _, height, width = maps.shape
+    x, y = (places * torch.tensor([width, height])).long().unbind(-1)
+    return patches_at(maps, side, torch.arange(count)[:, None], y, x)
 
 
 def places_near(boxes: Tensor, scores: Tensor, side: int) -> Tensor:
@@ -141,8 +133,7 @@ def needed(weights: Tensor, products: Tensor, stakes: Tensor, tolerance: float) 
 
     Optimal Brain Surgeon (Hassibi and Stork 1993), by whole channels and four at a time.
     """
-    count, order = weights.shape[1], torch.arange(len(products)).view(9, -1).T.ravel()
-    damped = products[order][:, order].double()
+    count, damped = weights.shape[1], products.double()
     damped.diagonal().add_(0.001 * damped.diagonal().mean())
     inverse = torch.cholesky_inverse(torch.linalg.cholesky(damped))
     rest = (weights.flatten(1) * stakes.sqrt()[:, None]).double()
@@ -154,12 +145,10 @@ def needed(weights: Tensor, products: Tensor, stakes: Tensor, tolerance: float) 
         leaving = alive.nonzero()[costs.argsort()[:4], 0]
         columns = (leaving[:, None] * 9 + torch.arange(9)).ravel()
         rows = inverse[columns]
-        shares = torch.linalg.solve(rows[:, columns], rows)
-        loss += (
-            torch.linalg.solve(rows[:, columns], rest[:, columns].T).T * rest[:, columns]
-        ).sum()
-        rest -= rest[:, columns] @ shares
-        inverse.addmm_(rows.T, shares, alpha=-1)
+        undo, lost = rows[:, columns].inverse(), rest[:, columns]
+        loss += (lost @ undo * lost).sum()
+        rest -= lost @ undo @ rows
+        inverse.addmm_(rows.T, undo @ rows, alpha=-1)
         alive[leaving] = False
         if alive.sum() % STEP == 0:
             if loss > tolerance * STEP:
@@ -196,7 +185,7 @@ def refit(model: MaskRCNN, scenes: Tensor, places: Tensor, wanted: Mapping[str, 
         products = gram(rows).double()
         products.diagonal().mul_(1.003).add_(1e-4 * products.diagonal().mean())
         change = torch.linalg.solve(products, (rows.T @ errors).double())
-        conv.weight += change.T.unflatten(1, (side, side, -1)).permute(0, 3, 1, 2).float()
+        conv.weight += change.T.unflatten(1, (-1, side, side)).float()
         return conv.forward(given)
 
     with hooked(model, fit):

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -48,10 +47,15 @@ def create_app(pipeline: Pipeline, settings: Settings | None = None) -> FastAPI:
     ]
     if settings.allow_origin:
         shown = ["Retry-After", "X-Request-ID", kserve.HEADER_LENGTH]
-        methods = ["GET", "POST"]
-        cors = partial(CORSMiddleware, expose_headers=shown, allow_private_network=True)
-        # Outside `Records`, so that a page can read a 500 too.
-        middleware.insert(1, Middleware(cors, settings.allow_origin, methods, ["*"]))
+        cors = Middleware(
+            CORSMiddleware,
+            allow_origins=settings.allow_origin,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            allow_private_network=True,
+            expose_headers=shown,
+        )
+        middleware.insert(1, cors)  # outside `Records`, so that a page can read a 500 too
     app = FastAPIOffline(
         title="idrl",
         summary="Finds each piece of waste in a photo, outlines it and names its material.",

@@ -10,7 +10,7 @@ from idrl.inference.network import Network
 from idrl.inference.runtimes import CompiledNetwork
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_USUAL_ROWS = {"crops": 4, "boxes": 16}
+_USUAL_BOXES = 16
 
 
 class Footprint:
@@ -21,7 +21,7 @@ class Footprint:
         self._swollen: set[CompiledNetwork] = set()
 
     def note_call(self, network: Network, inputs: Mapping[str, np.ndarray]) -> None:
-        many = any(len(inputs.get(name, ())) > rows for name, rows in _USUAL_ROWS.items())
+        many = len(inputs.get("boxes", ())) > _USUAL_BOXES
         large = np.size(inputs.get("pixels", ())) > self._usual_samples
         if (many or large) and isinstance(network, CompiledNetwork):
             self._swollen.add(network)

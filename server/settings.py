@@ -2,10 +2,10 @@
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from limits import parse_many
 
@@ -14,6 +14,8 @@ from idrl.inference.cores import usable_cores
 
 KEYS_VARIABLE = "IDRL_API_KEYS"
 REVIEW_VARIABLE = "IDRL_REVIEW_KEY"
+
+_ORIGIN = re.compile(r"[a-z][a-z\d+.-]*://(\[[\da-f:.]+]|[^A-Z/?#\[\]:]*)(:\d+)?")
 
 
 def _keys_from_environment() -> list[str]:
@@ -60,9 +62,8 @@ class Settings:
         for host in self.allow_host:
             _require(not {":", "/"} & set(host), f"--allow-host takes a name alone, not {host}")
         for origin in self.allow_origin:
-            scheme, host, *_ = urlsplit(origin)
             _require(
-                origin in {"*", f"{scheme}://{host.lower()}"},
+                origin == "*" or bool(_ORIGIN.fullmatch(origin)),
                 f"--allow-origin must be like https://maps.example.org, not {origin}",
             )
 

@@ -75,7 +75,8 @@ class Scheme:
             return self.rest
         finest = labels[::-1]
         rules = [*(f"{label} {kind}" for label in finest), kind, *finest] if kind else finest
-        takers = (name for rule in rules for name, each in self.bins.items() if rule in each.photos)
+        forms = (form for rule in rules for form in (rule, _table_rule(rule)))
+        takers = (name for form in forms for name, each in self.bins.items() if form in each.photos)
         return next(takers, self.rest)
 
 
@@ -97,7 +98,7 @@ def _from_toml(path: Path) -> tuple[dict[str, Bin], str]:
 def _from_table(path: Path) -> tuple[dict[str, Bin], str]:
     """A photo gets the bin of an item such as "glass bottles", where only one bin lists it."""
     listed = _items(path)
-    rules = {name: {" ".join(stems(item)) for item in items} for name, items in listed.items()}
+    rules = {name: set(map(_table_rule, items)) for name, items in listed.items()}
     owners = Counter(rule for each in rules.values() for rule in each)
     bins = {
         name: Bin(
@@ -114,6 +115,10 @@ def _from_table(path: Path) -> tuple[dict[str, Bin], str]:
     return bins, max(rests, key=lambda name: len(listed[name]), default=NOT_KNOWN)
 
 
+def _table_rule(item: str) -> str:
+    return " ".join(stems(item))
+
+
 def _items(path: Path) -> dict[str, list[str]]:
     """By bin. Names that differ only in case or spacing are one bin."""
     names, items = dict[str, str](), dict[str, list[str]]()
@@ -122,7 +127,7 @@ def _items(path: Path) -> dict[str, list[str]]:
             given = row["item"] or row["bin"]
             raise IdrlError(ErrorCode.BAD_DATA, f"{path}: the row {given!r} lacks its item or bin")
         name = names.setdefault(" ".join(row["bin"].casefold().split()), row["bin"])
-        items.setdefault(name, []).append(row["item"])
+        items.setdefault(name, []).append(" ".join(row["item"].split()))
     if not items:
         raise IdrlError(ErrorCode.BAD_DATA, f"{path} lists no item")
     return items

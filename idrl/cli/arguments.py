@@ -4,6 +4,7 @@ A command imports the library only once it runs, so that `--help` answers at onc
 """
 
 import argparse
+import logging
 from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
@@ -14,6 +15,9 @@ from idrl.core.options import Profile, Runtime
 if TYPE_CHECKING:
     from idrl.inference.pipeline import Pipeline
     from idrl.io.datasets.formats import Reader
+    from idrl.io.video import Video
+
+log = logging.getLogger(__name__)
 
 type Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
@@ -23,6 +27,14 @@ class Status(IntEnum):
     ABORTED = 1
     WRONG_CALL = 2
     SOME_FAILED = 3
+
+
+def video_status(video: Video) -> Status:
+    """A live source is expected to break now and then."""
+    if video.live or not video.damaged:
+        return Status.DONE
+    log.warning("idrl: %s is damaged or cut short; the rest was read", video.name)
+    return Status.SOME_FAILED
 
 
 def add_command(

@@ -1,7 +1,6 @@
 """`idrl count`: a JSON line for each object that crosses a line in a video, then the totals."""
 
 import json
-import logging
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -17,11 +16,10 @@ from idrl.cli.arguments import (
     add_model_arguments,
     add_scheme_argument,
     load_pipeline,
+    video_status,
 )
 from idrl.cli.signals import stop_signals
 from idrl.core.options import Options
-
-log = logging.getLogger(__name__)
 
 
 def add_to(commands: Commands) -> None:
@@ -68,10 +66,6 @@ def run(options: Namespace) -> Status:
     with stop_signals() as stop, closing(belt.count(video, options.annotated, stop)) as lines:
         for event in lines:
             print(json.dumps(event), flush=True)
-        if video.live:
-            return Status.DONE
-        if stop.is_set():
+        if stop.is_set() and not video.live:
             raise KeyboardInterrupt
-    if video.damaged:
-        log.warning("idrl: %s is damaged or cut short; the rest was counted", video.name)
-    return Status.SOME_FAILED if video.damaged else Status.DONE
+    return video_status(video)

@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from idrl.cli.arguments import (
@@ -40,7 +41,8 @@ def run(options: Namespace) -> None:
         from idrl.reports.evaluation import write_report
 
         options.report.parent.mkdir(parents=True, exist_ok=True)
-    samples = data_reader(options).read(options.data, options.split)
+    reader = replace(data_reader(options), limits=pipelines[0].limits)
+    samples = reader.read(options.data, options.split)
     scores = [score(pipeline, samples, asked, options.only) for pipeline in pipelines]
     figures = [each.figures for each in scores]
     print(json.dumps(figures if len(figures) > 1 else figures[0], indent=2))

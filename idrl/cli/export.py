@@ -1,11 +1,14 @@
 """`idrl export`: from trained weights to a model folder."""
 
+import logging
 from argparse import Namespace
 from pathlib import Path
 from typing import get_args
 
 from idrl.cli.arguments import Commands, add_command, add_data_arguments, data_reader
 from idrl.core.options import Precision
+
+log = logging.getLogger(__name__)
 
 
 def add_to(commands: Commands) -> None:
@@ -27,16 +30,20 @@ def add_to(commands: Commands) -> None:
 
 
 def run(options: Namespace) -> None:
-    from idrl.training.export.folder import Export, export
+    from idrl.training.export.folder import UNTUNED_THRESHOLD, Export, export
 
     reader = data_reader(options)
     job = Export(
         detector=options.detector,
         classifier=options.classifier,
         precision=options.precision,
-        calibrate=reader.read(options.calibrate),
+        calibrate=reader.read(options.calibrate, labelled=False),
         tune=reader.read(options.tune, "val"),
         name=options.name,
         credits=options.credit,
     )
-    print(export(job, options.out).model_dump_json(indent=2))
+    manifest = export(job, options.out)
+    print(manifest.model_dump_json(indent=2))
+    if not job.tune and manifest.detector.min_detection == UNTUNED_THRESHOLD:
+        log.warning("the threshold is %s; --tune would choose it on your photos", UNTUNED_THRESHOLD)
+    log.info("%s is in %s", manifest.name, options.out)

@@ -45,11 +45,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except IdrlError as error:
         log.error("idrl: %s", error)
         wrong_call = error.code in {ErrorCode.BAD_OPTION, ErrorCode.NOT_FOUND}
-        return Status.WRONG_CALL if wrong_call else Status.ABORTED
+        missing = isinstance(error.__cause__, FileNotFoundError)
+        return Status.WRONG_CALL if wrong_call or missing else Status.ABORTED
     except ModuleNotFoundError as error:
         if not (extras := [name for name, held in _EXTRAS.items() if error.name in held.split()]):
             raise
         advice = f"in the checkout, run: pip install '.[{extras[0]}]'"
+        advice += " (with Python 3.14)" * (error.name == "ray")
         log.error("idrl: this needs the %s extra; %s", extras[0], advice)
     except BrokenPipeError:  # the reader has what it wanted, as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -46,9 +46,9 @@ def add_to(commands: Commands) -> None:
     add("--val", type=Path, nargs="+", default=[], metavar="DATA", help="default: a sixth of DATA")
     add("--extra", type=Path, nargs="+", default=[], metavar="DATA", help="close-ups, shown less")
     add("--config", type=Path, metavar="TOML", help="the settings that are not searched")
-    add("--trial-steps", type=_whole(1), metavar="N", help="default: 150 for the detector")
-    add("--trial-photos", type=_whole(1), metavar="N", help="to train on (default: 400)")
-    add("--trial-val-photos", type=_whole(1), metavar="N", help="to score on (default: 60)")
+    add("--trial-steps", type=_whole(1), metavar="N", help="default: 150; classifier 1000")
+    add("--trial-photos", type=_whole(1), metavar="N", help="default: 400; classifier 2000")
+    add("--trial-val-photos", type=_whole(1), metavar="N", help="default: 60; classifier 500")
     add("--trial-time", type=_duration, default=3600, metavar="1h", help="a longer one has hung")
     add_start_arguments(parser)
 

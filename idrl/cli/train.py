@@ -119,14 +119,16 @@ def run_classifier(options: Namespace) -> None:
     from idrl.models.dqln import WEIGHTS
     from idrl.training.classifier import ClassifierData, train_classifier
     from idrl.training.corrections import train_on_corrections
-    from idrl.training.mining import finder
+    from idrl.training.mining import Finder
 
     settings = _classifier_settings(options, options.steps)
     start = None if options.public else weights_file(options.start, WEIGHTS)
     if options.feedback and options.public:
         raise IdrlError(ErrorCode.BAD_OPTION, "--feedback goes on from a model, so not --public")
+    if options.feedback and not options.feedback.exists():
+        raise IdrlError(ErrorCode.NOT_FOUND, f"{options.feedback} does not exist")
     corrections = options.feedback and FeedbackStore(options.feedback).read("accepted")
-    find, reader = finder(options.detector), data_reader(options)
+    find, reader = Finder(options.detector), data_reader(options)
     train, val = reader.read_train_and_val(options.data, options.val, settings.seed)
     train, tune = reader.read_tune(train, options.tune, settings.seed)
     data = ClassifierData(train, val, tune)
@@ -143,7 +145,9 @@ def _detector_settings(options: Namespace) -> DetectorSettings:
     from idrl.training.settings import DetectorSettings, read_settings
 
     given = {"steps": options.steps, "minutes": options.minutes, "seed": options.seed}
-    return read_settings(DetectorSettings, options.config, "detector", **given)
+    settings = read_settings(DetectorSettings, options.config, "detector", **given)
+    # The file's `minutes` would outrank --steps.
+    return settings.model_copy(update={"minutes": options.minutes}) if options.steps else settings
 
 
 def _classifier_settings(options: Namespace, steps: int | None) -> ClassifierSettings:

@@ -7,10 +7,12 @@ from itertools import chain, takewhile
 
 from idrl.cli.arguments import (
     Commands,
+    Status,
     add_command,
     add_model_arguments,
     add_scheme_argument,
     load_pipeline,
+    video_status,
 )
 from idrl.cli.signals import stop_signals
 from idrl.core.errors import ErrorCode, IdrlError
@@ -18,7 +20,8 @@ from idrl.core.errors import ErrorCode, IdrlError
 
 def add_to(commands: Commands) -> None:
     summary = "Watch a tray, and give the bin of each item that is put down on it."
-    parser = add_command(commands, "watch", run, summary, 'idrl watch 0 --run "python servo.py"')
+    example = 'idrl watch 0 --run "python examples/servo.py"'
+    parser = add_command(commands, "watch", run, summary, example)
     add = parser.add_argument
     meaning = "a camera's number or device, an rtsp:// address or a file (default: 0)"
     add("video", nargs="?", default="0", metavar="VIDEO", help=meaning)
@@ -29,7 +32,7 @@ def add_to(commands: Commands) -> None:
     add_model_arguments(parser)
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> Status:
     from idrl.io.live_video import LiveFeed
     from idrl.io.video import Video
     from idrl.jobs.hooks import command_hook, web_hook
@@ -50,3 +53,4 @@ def run(options: Namespace) -> None:
                 print(json.dumps(event), flush=True)
                 for hook in hooks:
                     hook(event)
+    return video_status(video)

@@ -100,8 +100,9 @@ def score_classifier(pipeline: Pipeline, samples: Sequence[Sample]) -> dict[str,
     shown = {label for sample in samples for label, _ in sample.labelled}
     if unknown := sorted(shown - set(labels)):
         log.warning(
-            "%d label(s) that the model lacks, such as %r, are not scored; see --label-map",
+            "%d label(s) that %s lacks, such as %r, are not scored; see --label-map",
             len(unknown),
+            pipeline.manifest.name,
             unknown[0],
         )
     crops = [

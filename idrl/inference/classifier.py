@@ -13,7 +13,9 @@ from idrl.inference.network import Network
 from idrl.inference.runtimes import CompiledNetwork
 from idrl.io.photos import Photo
 
-_BATCH = 32
+_BATCH = 8
+"""A runtime keeps about 7 MB for each crop of its largest batch, and larger ones are no faster."""
+
 _SURE_KIND = 0.8
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Precision
-from idrl.io.files import read_json, sha256, validating
+from idrl.io.files import read_json, reading, sha256, validating
 
 FORMAT = 3
 MANIFEST = "model.json"
@@ -67,6 +67,8 @@ class ModelFolder:
     def open(cls, path: Path | None = None) -> ModelFolder:
         """The shipped folder by default."""
         path = path or Path(str(files("idrl.weights")))
+        with reading(path, ErrorCode.BAD_MODEL):
+            path.stat()
         if not (path / MANIFEST).is_file():
             raise IdrlError(
                 ErrorCode.BAD_MODEL,

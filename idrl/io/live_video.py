@@ -68,10 +68,9 @@ class LiveFeed:
 
     def _is_overfull(self) -> bool:
         """By count, and by time too, since the stated rate may be far above the true one."""
-        span, most = self._backlog[-1].time - self._backlog[0].time, self._video.rate
-        return span > _BACKLOG_SECONDS or len(self._backlog) > max(
-            round(_BACKLOG_SECONDS * most), 1
-        )
+        span = self._backlog[-1].time - self._backlog[0].time
+        most = max(round(_BACKLOG_SECONDS * self._video.rate), 1)
+        return span > _BACKLOG_SECONDS or len(self._backlog) > most
 
     def _endless(self, frames: Generator[Frame] | None) -> Generator[Frame]:
         """Time goes on across a break, by the length of the break."""

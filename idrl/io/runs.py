@@ -53,7 +53,12 @@ def check_record(record: object, settings: Mapping[str, object], name: str) -> N
             # A setting that a later release adds is absent from an older record, and is no change.
             if not (changed := [key for key in stored if stored[key] != wanted.get(key)]):
                 return
-            problem = f"was started with another {', '.join(changed)}; name a new folder"
+            named = (
+                f"{key} (then {stored[key]})" if isinstance(stored[key], int | float) else key
+                for key in changed
+            )
+            problem = f"began with other settings: {', '.join(named)}; "
+            problem += "repeat those to go on, or name a new folder"
         case _:
             problem = "has a damaged record of its settings; name a new folder"
     raise IdrlError(ErrorCode.RUN_CONFLICT, f"{name} {problem}")

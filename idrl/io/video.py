@@ -51,10 +51,9 @@ class Video:
             # Cameras take passwords in the path and in the query too, so none of it is repeated.
             self.name = f"the {address.partition('://')[0]} stream"
             self._options = {"rtsp_transport": "tcp"}  # UDP loses packets, and smears objects
+            # PyAV's wheel looks for them only where Red Hat keeps them.
             if authorities := ssl.get_default_verify_paths().cafile:
-                self._options["ca_file"] = (
-                    authorities  # PyAV's wheel looks only where Red Hat's are
-                )
+                self._options["ca_file"] = authorities
         elif address.startswith("/dev/video") or (address.isdigit() and not Path(address).exists()):
             self.name = f"camera {address}"
             if sys.platform == "darwin":

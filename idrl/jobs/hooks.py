@@ -51,7 +51,10 @@ def command_hook(command: str) -> Hook:
 
 def web_hook(address: str) -> Hook:
     """The event is posted as JSON. The address may hold a secret, so it is never logged."""
-    parts = urlsplit(address)
+    try:
+        parts = urlsplit(address)
+    except ValueError:
+        parts = urlsplit("")
     if parts.scheme not in {"http", "https"} or not parts.hostname or "@" in parts.netloc:
         raise IdrlError(ErrorCode.BAD_OPTION, "--webhook takes http(s)://HOST/PATH, with no user")
     path, query = (quote(part, string.punctuation) for part in (parts.path, parts.query))

@@ -56,6 +56,7 @@ def train_classifier(
     """`start` is a weights file, or None for the public encoders. Returns validation figures."""
     counts = checked_labels(data, settings)
     given = {"data": data.fingerprints(), "kinds": data.kinds, "start": start and sha256(start)}
+    given["detector"] = find.fingerprint if find else None
     with open_run(out, "classifier", settings.model_dump() | given):
         if (out / WEIGHTS).exists():
             return Outcome(**load_tensors(out / WEIGHTS)[1]["validation"])
@@ -146,7 +147,11 @@ def checked_labels(data: ClassifierData, settings: ClassifierSettings) -> dict[s
         for name, samples in vars(data).items()
     }
     if len(counts["train"]) < 2:
-        raise IdrlError(ErrorCode.BAD_DATA, "the training photos must show at least two labels")
+        shown = next(map(repr, counts["train"]), "none")
+        raise IdrlError(
+            ErrorCode.BAD_DATA,
+            f"the training photos must show at least two labels, but show {shown}",
+        )
     for name, count in counts.items():
         if not count:
             raise IdrlError(ErrorCode.BAD_DATA, f"the {name} photos hold no labelled object")

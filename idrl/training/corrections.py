@@ -51,7 +51,8 @@ def train_on_corrections(
     settings = settings.model_copy(update={"side": before.side, "margin": before.margin})
     digest = hashlib.sha256(repr(list(corrections)).encode()).hexdigest()[:16]
     given = {"data": data.fingerprints(), "start": sha256(start), "feedback": digest}
-    with open_run(out, "corrections", settings.model_dump() | given):
+    detector = {"detector": find.fingerprint if find else None}
+    with open_run(out, "corrections", settings.model_dump() | given | detector):
         write_split(out, vars(data))
         model = starting_model(start, counts, before.kinds, settings)
         if not settings.costs:  # else the model's own would be lost

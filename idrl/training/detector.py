@@ -43,9 +43,9 @@ def train_detector(
     identity = settings.model_dump() | {"data": data.fingerprints(), "start": start_name(start)}
     with open_run(out, "detector", identity):
         write_split(out, vars(data))
-        resumed = (out / "checkpoint.safetensors").exists()
-        afresh = resumed and isinstance(start, str)  # which spares the download and the refit
-        model = MaskRCNN() if afresh else starting_model(start, data.train, settings.seed)
+        # A checkpoint holds every weight, which spares ImageNet's download and refit.
+        blank = isinstance(start, str) and (out / "checkpoint.safetensors").exists()
+        model = MaskRCNN() if blank else starting_model(start, data.train, settings.seed)
         learner = Learner(model, data, settings)
         modules = nn.ModuleDict({"model": model, "average": learner.average})
         checkpoint = Checkpoint(out / "checkpoint.safetensors", modules, learner.optimizers.parts)

@@ -1,6 +1,6 @@
 """Shows the classifier what it meets in service: the detector's own boxes and its false alarms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,14 +13,12 @@ from idrl.evaluation.pairs import LEAST_CROP_AREA
 from idrl.inference.model_folder import as_model_folder, weights_file
 from idrl.inference.pipeline import Pipeline
 from idrl.io.datasets.samples import Instance, Sample
+from idrl.io.files import sha256
 from idrl.io.photos import read_photo
 from idrl.models.device import best_device, fast_precision
 from idrl.models.weights import load_tensors
 from idrl.training.detector import WEIGHTS, load_detector
 from idrl.training.detector_learner import as_detector
-
-type Finder = Callable[[Sample], list[tuple[float, Box]]]
-"""The scores and boxes of a photo's detections, best first."""
 
 _SERVED_SCORE = 0.45
 """A little under the thresholds that export chooses, so that there are false alarms to fit on."""
@@ -31,23 +29,26 @@ _LEAST_SCORE = 0.4
 _MOST_ALARMS = 4
 
 
-def finder(folder: Path | None) -> Finder:
+class Finder:
     """The detector of a model folder, the shipped one by default, or of a run folder."""
-    if as_model_folder(folder):
-        pipeline = Pipeline.load(folder)
-        detector, pixels = pipeline.detector, pipeline.manifest.detector.pixels
-    else:
-        weights = weights_file(folder, WEIGHTS)
-        detector = as_detector(load_detector(weights).to(best_device()))
-        pixels = load_tensors(weights)[1]["pixels"]
 
-    def find(sample: Sample) -> list[tuple[float, Box]]:
+    def __init__(self, folder: Path | None) -> None:
+        if model := as_model_folder(folder):
+            self._detector = Pipeline.load(folder).detector
+            self._pixels = model.manifest.detector.pixels
+            self.fingerprint = model.manifest.files.get(WEIGHTS)
+        else:
+            weights = weights_file(folder, WEIGHTS)
+            self._detector = as_detector(load_detector(weights).to(best_device()))
+            self._pixels = load_tensors(weights)[1]["pixels"]
+            self.fingerprint = sha256(weights)
+
+    def __call__(self, sample: Sample) -> list[tuple[float, Box]]:
+        """The scores and boxes of a photo's detections, best first."""
         photo = read_photo(sample.path)
         with fast_precision(best_device()):
-            found = detector.find(photo, photo.box, pixels, _LEAST_SCORE)
+            found = self._detector.find(photo, photo.box, self._pixels, _LEAST_SCORE)
         return [(detection.score, detection.mask.box) for detection in found]
-
-    return find
 
 
 def in_scenes(find: Finder, sample: Sample) -> list[tuple[float, Box]]:

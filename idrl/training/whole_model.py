@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Options
 from idrl.evaluation.scoring import score
 from idrl.inference.model_folder import MANIFEST, ModelFolder, as_model_folder, weights_file
@@ -17,7 +18,7 @@ from idrl.training import detector
 from idrl.training.classifier import ClassifierData, checked_labels, train_classifier
 from idrl.training.detector_learner import DetectorData
 from idrl.training.export.folder import Export, export
-from idrl.training.mining import finder
+from idrl.training.mining import Finder
 from idrl.training.settings import ClassifierSettings, DetectorSettings, Settings
 
 _LEAST_STEPS = 100
@@ -47,21 +48,25 @@ def train_model(
     )
     credits = begun.manifest.credits if begun else []
 
-    def exported(finder: Path, namer: Path | None, folder: Path) -> Path:
+    def exported(finder: Path, namer: Path | None, tune: Sequence[Sample], folder: Path) -> Path:
         if not folder.exists():
-            export(Export(finder, namer, "int8", data.train, data.tune, "own", credits), folder)
+            export(Export(finder, namer, "int8", data.train, tune, "own", credits), folder)
         return folder
 
     with open_run(out, "all", {}):
+        if (done := (out / MANIFEST).exists()) and not (named / dqln.WEIGHTS).exists():
+            raise IdrlError(
+                ErrorCode.RUN_CONFLICT, f"{out} holds a finished model; name a new folder"
+            )
         sizes = _detector_sizes(recipe.detector, len(data.train))
         detector.train_detector(outlined, first, _sized(recipe.detector, sizes, found), found)
-        done = (out / MANIFEST).exists()
         # The detector is exported first, because its graphs find the false alarms much faster.
-        find = None if done else finder(exported(found, start, half))
+        find = Finder(out if done else exported(found, start, (), half))
         sizes = _classifier_sizes(recipe.classifier, sum(len(s.labelled) for s in data.train))
         train_classifier(data, second, _sized(recipe.classifier, sizes, named), named, find)
         if not done:
-            for name in *ModelFolder.open(exported(half, named, draft)).manifest.files, MANIFEST:
+            manifest = ModelFolder.open(exported(half, named, data.tune, draft)).manifest
+            for name in *manifest.files, MANIFEST:
                 shutil.copy(draft / name, out / ".part")
                 (out / ".part").replace(out / name)
         for folder in half, draft:

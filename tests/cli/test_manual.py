@@ -76,7 +76,6 @@ def desk(tmp_path, street, film, toy_coco):
     links = {"old": "weights", "new": "weights", "recipe": "recipe", "benchmarks": "benchmarks"}
     for link, target in links.items():
         (tmp_path / link).symlink_to(ROOT / target)
-    lay_training_data(tmp_path, toy_coco)
     return tmp_path
 
 
@@ -110,7 +109,7 @@ def lay_training_data(desk, toy_coco):
 
 
 @pytest.fixture
-def at_toy_size(desk, monkeypatch):
+def at_toy_size(desk, toy_coco, monkeypatch):
     """Runs a training command in this process, with its sizes cut."""
 
     def shipped(names):
@@ -120,13 +119,13 @@ def at_toy_size(desk, monkeypatch):
     monkeypatch.setattr(folder, "classifier_graphs", shipped(CLASSIFIER_GRAPHS))
     monkeypatch.setattr(q_learning, "_DOUBT_STEPS", 5)
     monkeypatch.chdir(desk)
+    lay_training_data(desk, toy_coco)
 
     def run(options):
         given = vars(options)
         if "config" in given:
             asked = tomllib.loads(options.config.read_text()) if options.config else {}
             cut = {table: asked.get(table, {}) | toy for table, toy in TOY_SETTINGS.items()}
-            cut["detector"].pop("minutes", None)
             cut["classifier"]["epochs"] = min(cut["classifier"].get("epochs", 1), 0.1)
             Path("toy.toml").write_text(tomli_w.dumps(cut))
             given |= {"config": Path("toy.toml"), "minutes": None, "steps": None}

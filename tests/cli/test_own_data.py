@@ -1,6 +1,7 @@
 """From labelled photos to a model folder, at toy size. Downloads the public encoders and SAM."""
 
 import json
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -52,6 +53,16 @@ def test_the_exported_model_finds_and_names_the_users_objects(toy_coco, work, ru
     assert "Mask AP50, blue" in (work / "model" / "report.html").read_text()
 
 
+def test_a_finished_model_is_not_passed_off_as_a_new_one(idrl, toy_coco, work, runs):
+    shutil.copytree(work / "model", work / "tidied", ignore=shutil.ignore_patterns("runs"))
+    assert "finished model" in idrl(*training("all", toy_coco, work, "tidied"), status=1).stderr
+
+
+def test_another_detectors_false_alarms_are_not_taken_for_its_own(idrl, toy_coco, work, runs):
+    arguments = training("classifier", toy_coco, work, runs / "classifier")
+    assert "settings: detector;" in idrl(*arguments, status=1).stderr
+
+
 def test_two_models_are_compared_in_one_report(idrl, toy_coco, work, runs):
     idrl("export", "--out", work / "shipped")
     models = "--model", work / "model", "--model", work / "shipped"
@@ -81,7 +92,7 @@ def test_a_killed_training_ends_as_an_unbroken_one(idrl, idrl_command, toy_coco,
     assert "step 2:" not in (log := idrl(*arguments).stderr) and "step 6:" in log
     for name in "validations.json", "detector.safetensors":
         assert (work / "killed" / name).read_bytes() == (runs / "detector" / name).read_bytes()
-    assert "another seed" in idrl(*arguments, "--seed", 1, status=1).stderr
+    assert "seed (then 0)" in idrl(*arguments, "--seed", 1, status=1).stderr
 
 
 def test_boxes_alone_point_to_label_which_outlines_them(idrl, toy_coco, work):

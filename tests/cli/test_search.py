@@ -80,7 +80,7 @@ def test_after_kill_9_no_worker_is_left_and_the_search_ends_as_an_unbroken_one(
 
     (tmp_path / "space.toml").write_text("x = { low = -2, high = 1 }")
     assert main(search(tmp_path / "whole")) == 1
-    assert "another space" in capsys.readouterr().err
+    assert "settings: space" in capsys.readouterr().err
 
 
 def test_on_ray_with_a_worker_killed_it_ends_as_a_local_one(

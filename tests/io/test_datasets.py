@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 from pycocotools import mask as coco
 
-from idrl import IdrlError
+from idrl import IdrlError, Limits
 from idrl.io.datasets import formats
 from idrl.io.datasets.coco import read_coco, write_coco
 from idrl.io.datasets.formats import Reader, hold_out
@@ -96,7 +96,7 @@ def test_broken_objects_are_dropped_or_clipped_and_counted(tmp_path):
     )
     assert objects(dataset.samples) == [("can", (30, 5, 40, 15), None)]
     assert dataset.summary().endswith(
-        "1 photos, 1 objects; boxes clipped to the photo: 1; objects of no size dropped: 1; "
+        "1 objects (can); boxes clipped to the photo: 1; objects of no size dropped: 1; "
         "outlines that enclose no pixel dropped: 1"
     )
 
@@ -189,3 +189,39 @@ def test_holding_out_splits_no_group_and_takes_no_label_away(photos, seed):
     assert held and len(rest) + len(held) == len(samples)
     assert not {sample.group for sample in rest} & {sample.group for sample in held}
     assert {s.instances[0].label for s in rest} == {label for _, label in photos}
+
+
+@pytest.mark.parametrize("given", ["", "train"])
+def test_a_whole_export_is_not_taken_for_class_folders(tmp_path, given):
+    for part in "train", "valid":
+        photo(tmp_path / part / "a.jpg")
+        coco_file(tmp_path / part / "_annotations.coco.json", {})
+    with pytest.raises(IdrlError, match="whole export"):
+        Reader().read([tmp_path / given])
+    assert Reader().read([tmp_path / given], labelled=False)
+
+
+@pytest.mark.parametrize("given", ["", "list.csv"])
+def test_roboflows_copies_share_a_group_without_outlines_too(tmp_path, given):
+    names = "can/a.rf.1.jpg", "can/a.rf.2.jpg", "can/b.rf.3.jpg"
+    for name in names:
+        photo(tmp_path / name)
+    (tmp_path / "list.csv").write_text("file,label\n" + "".join(f"{n},can\n" for n in names))
+    first, copy, other = (sample.group for sample in Reader().read([tmp_path / given]))
+    assert first == copy != other
+
+
+@pytest.mark.parametrize("edge", ["NaN", "inf"])
+def test_a_box_that_is_no_number_is_refused(tmp_path, edge):
+    photo(tmp_path / "a.jpg")
+    (tmp_path / "a.csv").write_text(f"file,label,x0,y0,x1,y1\na.jpg,can,1,1,{edge},9")
+    coco_file(tmp_path / "a.json", {"bbox": [1, 1, float(edge), 9]})
+    for name in "a.csv", "a.json":
+        with pytest.raises(IdrlError, match="finite"):
+            Reader().read([tmp_path / name])
+
+
+def test_a_data_set_is_read_within_the_limits_that_were_given(tmp_path):
+    photo(tmp_path / "can" / "a.jpg")
+    with pytest.raises(IdrlError, match="raise --max-megapixels"):
+        Reader(limits=Limits(megapixels=0.0005)).read([tmp_path])

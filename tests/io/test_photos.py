@@ -191,3 +191,11 @@ def test_a_16_bit_tiff_whose_zero_is_white_is_read_as_it_looks(encode):
     black_is_zero = b"\x06\x01\x03\x00\x01\x00\x00\x00\x01"
     photo = read_photo(content.replace(black_is_zero, black_is_zero[:-1] + b"\x00"))
     assert photo.render(photo.box, (8, 8)).min() == 255
+
+
+def test_a_12_bit_tiff_is_read_as_it_looks(encode):
+    content = encode(Image.fromarray(np.full((8, 8), 0xFFFF, np.uint16)), "TIFF")
+    sixteen_bits = b"\x02\x01\x03\x00\x01\x00\x00\x00\x10"
+    assert sixteen_bits in content
+    photo = read_photo(content.replace(sixteen_bits, sixteen_bits[:-1] + b"\x0c"))
+    assert photo.render(photo.box, (8, 8)).min() == 255

@@ -14,7 +14,7 @@ def enter(folder, **settings):
 def test_only_the_same_settings_reopen_a_run(tmp_path):
     assert enter(tmp_path, zoom=(1, 2), seed=0)
     assert enter(tmp_path, zoom=(1, 2), seed=0)
-    with pytest.raises(IdrlError, match="another seed"):
+    with pytest.raises(IdrlError, match=r"seed \(then 0\)"):
         enter(tmp_path, zoom=(1, 2), seed=1)
 
 

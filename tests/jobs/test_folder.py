@@ -143,13 +143,13 @@ def test_other_photos_with_the_same_names_do_not_overwrite_the_results(run, out,
 
 def test_other_settings_or_another_model_are_refused(run, patches):
     run()
-    with pytest.raises(IdrlError, match="another min_detection, profile"):
+    with pytest.raises(IdrlError, match=r"settings: min_detection.*, profile"):
         run(options=Options(0.6, profile="fast"))
     files = patches.manifest.files | {"glance.onnx": "retrained"}
     retrained = type(patches)(
         patches.manifest.model_copy(update={"files": files}), patches.networks
     )
-    with pytest.raises(IdrlError, match="another model"):
+    with pytest.raises(IdrlError, match="settings: model"):
         run(pipeline=retrained)
 
 
@@ -226,7 +226,7 @@ def test_objects_in_the_ignored_region_are_left_out(run, photos, out, paint, tmp
     run(ignored=IgnoredRegion.read(tmp_path / "mask.png"))
     assert labels(out)["three.png"] == ["glass", "plastic"]
     assert labels(out)["upright.png"] == "bad_data"
-    with pytest.raises(IdrlError, match="another ignore"):
+    with pytest.raises(IdrlError, match="settings: ignore"):
         run()
 
 

@@ -60,6 +60,13 @@ def test_each_item_calls_the_command_and_the_webhook_once(tray, capfd):
     assert output.err.count("idrl: --webhook failed") == 10
 
 
+def test_a_recording_that_was_cut_short_says_so(film, street, tmp_path):
+    pictures = [street.resize((160, 120)).rotate(turn) for turn in range(30)]
+    content = (video := film(tmp_path / "tray.mkv", pictures, rate=5)).read_bytes()
+    video.write_bytes(content[: len(content) * 3 // 5])
+    assert main(["watch", str(video)]) == 3
+
+
 def test_a_redirected_webhook_is_a_failure(caplog):
     asked = []
 
@@ -79,7 +86,9 @@ def test_a_redirected_webhook_is_a_failure(caplog):
     assert asked == ["/m%C3%BCll?a=%20"] and "failed: Moved Permanently" in caplog.text
 
 
-@pytest.mark.parametrize("wrong", [["--run", "no-such-program"], ["--webhook", "file:///a"]])
+@pytest.mark.parametrize(
+    "wrong", [["--run", "no-such-program"], ["--webhook", "file:///a"], ["--webhook", "http://["]]
+)
 def test_a_hook_that_cannot_work_is_refused_at_once(tray, wrong):
     assert main(["watch", tray, *wrong]) == 2
 

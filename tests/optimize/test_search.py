@@ -102,7 +102,7 @@ def test_a_shared_database_refuses_another_search_of_the_same_name(tmp_path):
     address = f"sqlite:///{tmp_path}/shared.db"
     run(tmp_path / "a" / "night", InProcess(), address=address, identity={"data": "1"})
     assert optuna.load_study(study_name="night", storage=address).best_params["kind"] == "b"
-    with pytest.raises(IdrlError, match="another data"):
+    with pytest.raises(IdrlError, match="settings: data"):
         run(tmp_path / "b" / "night", InProcess(), address=address, identity={"data": "2"})
 
 

@@ -1,9 +1,11 @@
 """Keys, rates, hosts and origins."""
 
 import base64
+from unittest.mock import MagicMock
 
 import pytest
 from idrl.server import Settings
+from opentelemetry import trace
 
 from idrl import IdrlError
 
@@ -87,6 +89,13 @@ def test_without_a_key_other_sites_pages_are_turned_away(client, headers, status
     assert "access-control-allow-origin" not in response.headers
 
 
+def test_a_key_in_the_query_reaches_no_tracer(gated, monkeypatch):
+    monkeypatch.setattr(trace, "get_tracer_provider", provider := MagicMock())
+    with gated(keys=["hidden"]) as client:
+        assert client.get("/v2?api_key=hidden").is_success
+    assert "hidden" not in str(provider.mock_calls)
+
+
 def test_listed_hosts_and_origins_are_let_in(gated):
     with gated(allow_host=["Waste.example.org"], allow_origin=[SITE]) as client:
         assert client.get("/", headers={"Host": "waste.example.org:443"}).is_success
@@ -108,6 +117,7 @@ def test_listed_hosts_and_origins_are_let_in(gated):
         {"rate_limit": "10/second;100/hour"},
         {"allow_host": ["example.org:80"]},
         {"allow_origin": [f"{SITE}/"]},
+        {"allow_origin": ["http://["]},
     ],
 )
 def test_a_wrong_setting_is_named(wrong):

@@ -120,7 +120,7 @@ def test_buffers_are_released_only_after_an_outsized_call(client, can_jpeg, monk
     monkeypatch.setattr(
         choose_runtime("auto"), "release_buffers", lambda self: released.append(self)
     )
-    monkeypatch.setattr(memory, "_USUAL_ROWS", {"boxes": 1})
+    monkeypatch.setattr(memory, "_USUAL_BOXES", 1)
     assert client.post("/v1/classify", content=can_jpeg).is_success and not released
     assert client.post("/v1/detect", content=can_jpeg).is_success and released
 

@@ -21,13 +21,13 @@ from idrl.io.datasets.samples import (
     require_photos,
 )
 from idrl.io.files import read_json, write_json
-from idrl.io.photos import Orientation, Photo
+from idrl.io.photos import Limits, Orientation, Photo
 
 
-def read_coco(path: Path, images: Path | None = None) -> Dataset:
+def read_coco(path: Path, images: Path | None = None, limits: Limits | None = None) -> Dataset:
     document = read_json(path)
     try:
-        return _read_document(document, path, images)
+        return _read_document(document, path, images, limits)
     except KeyError as error:
         raise IdrlError(ErrorCode.BAD_DATA, f"{path} is not COCO: {error} is missing") from error
     except (TypeError, ValueError, AttributeError) as error:
@@ -68,7 +68,9 @@ def write_coco(path: Path, samples: Sequence[Sample], description: str) -> None:
     write_json(path, document, indent=None)
 
 
-def _read_document(document: Any, path: Path, images: Path | None) -> Dataset:
+def _read_document(
+    document: Any, path: Path, images: Path | None, limits: Limits | None
+) -> Dataset:
     records, categories = _by_id(document, "images"), _by_id(document, "categories")
     annotations = defaultdict(list)
     for annotation in document["annotations"]:
@@ -82,7 +84,7 @@ def _read_document(document: Any, path: Path, images: Path | None) -> Dataset:
     require_photos(path, (folder / name for name in names))
     samples, repairs = [], Counter[str]()
     for (key, record), name in zip(records.items(), names, strict=True):
-        photo = open_listed_photo(folder / name)
+        photo = open_listed_photo(folder / name, limits)
         frame = _frame_of_labels(record, photo, repairs)
         instances = [
             _read_instance(a, categories[str(a["category_id"])]["name"], photo.size, frame, repairs)

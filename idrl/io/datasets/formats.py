@@ -9,9 +9,10 @@ from pathlib import Path
 
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.io.datasets.coco import read_coco
-from idrl.io.datasets.listings import read_class_folders, read_listing
+from idrl.io.datasets.listings import read_class_folders, read_listing, refuse_whole_export
 from idrl.io.datasets.samples import Sample, tidy_label
 from idrl.io.datasets.yolo import read_yolo, yolo_splits
+from idrl.io.photos import Limits
 from idrl.io.tables import read_table
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,16 @@ class Reader:
     label_map: Path | None = None
     """A table of `category,material`, and perhaps `kind`. An empty material is not known."""
 
-    def read(self, paths: Iterable[Path], split: str = "train") -> list[Sample]:
-        """The photos of all `paths`. `split` says which part of a YOLO folder is meant."""
+    limits: Limits | None = None
+    """None where the command has no options for them."""
+
+    def read(
+        self, paths: Iterable[Path], split: str = "train", *, labelled: bool = True
+    ) -> list[Sample]:
+        """The photos of all `paths`. `split` says which part of a YOLO folder is meant.
+
+        Pass `labelled=False` where only the pixels matter.
+        """
         rows = read_table(self.label_map, ("category", "material")) if self.label_map else []
         labels = {
             category: (row["material"], row.get("kind"))
@@ -38,13 +47,15 @@ class Reader:
             if not path.exists():
                 raise IdrlError(ErrorCode.NOT_FOUND, f"{path} does not exist")
             if description := _yolo_description(path):
-                dataset = read_yolo(description, split)
+                dataset = read_yolo(description, split, self.limits)
             elif path.is_dir():
-                dataset = read_class_folders(path)
+                if labelled:
+                    refuse_whole_export(path)
+                dataset = read_class_folders(path, self.limits)
             elif path.suffix.lower() == ".json":
-                dataset = read_coco(path, self.images)
+                dataset = read_coco(path, self.images, self.limits)
             elif path.suffix.lower() in {".csv", ".tsv"}:
-                dataset = read_listing(path, self.images)
+                dataset = read_listing(path, self.images, self.limits)
             else:
                 raise IdrlError(
                     ErrorCode.BAD_DATA,
@@ -81,11 +92,11 @@ class Reader:
     ) -> tuple[list[Sample], list[Sample]]:
         """What is left to train on, and `tune_paths` or else an eighth of `train`."""
         tune = self.read(tune_paths, "val")
-        return (train, tune) if tune else hold_out(train, 1 / 8, seed)
+        return (train, tune) if tune else hold_out(train, 1 / 8, seed, "tuning")
 
 
 def hold_out(
-    samples: Sequence[Sample], share: float, seed: int
+    samples: Sequence[Sample], share: float, seed: int, purpose: str = "validation"
 ) -> tuple[list[Sample], list[Sample]]:
     """The rest, and about `share` of the photos in whole groups. The rest keeps every label."""
     sizes = Counter(sample.group for sample in samples)
@@ -101,7 +112,7 @@ def hold_out(
             groups_left.subtract(labels[group])
     if not 0 < count < len(samples):
         raise IdrlError(ErrorCode.BAD_DATA, "there are too few photos to set any aside; add more")
-    log.info("set %d of %d photos aside", count, len(samples))
+    log.info("set %d of %d photos aside for %s", count, len(samples), purpose)
     return [s for s in samples if s.group not in held], [s for s in samples if s.group in held]
 
 

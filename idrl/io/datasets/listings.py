@@ -8,17 +8,30 @@ from idrl.io.datasets.samples import (
     Dataset,
     Instance,
     Sample,
+    group_by_name,
     open_listed_photo,
     repaired_box,
     require_photos,
 )
 from idrl.io.folders import find_photos
+from idrl.io.photos import Limits
 from idrl.io.tables import read_table
 
 _EDGES = "x0", "y0", "x1", "y1"
 
 
-def read_class_folders(folder: Path) -> Dataset:
+def refuse_whole_export(folder: Path) -> None:
+    """A labelling tool's folders would pass for the labels "train" and "images", or for ground."""
+    signs = "train/", "images/", "_annotations.*", "_classes.csv"
+    if sign := next((path for pattern in signs for path in folder.glob(pattern)), None):
+        raise IdrlError(
+            ErrorCode.BAD_DATA,
+            f"{folder} holds {sign.name}, so it looks like a whole export; give the JSON, YAML or "
+            "CSV file of its labels, or the folder that has a subfolder for each label",
+        )
+
+
+def read_class_folders(folder: Path, limits: Limits | None = None) -> Dataset:
     """Each subfolder names a label. A folder with photos and no subfolders shows no waste."""
     paths = find_photos([folder])
     loose = [path for path in paths if path.parent == folder]
@@ -30,11 +43,12 @@ def read_class_folders(folder: Path) -> Dataset:
     for path in paths:
         name = path.relative_to(folder)
         instances = () if loose else (Instance(name.parts[0]),)
-        samples.append(Sample(path, open_listed_photo(path).size, instances, name.as_posix()))
+        size = open_listed_photo(path, limits).size
+        samples.append(Sample(path, size, instances, group_by_name(name.as_posix())))
     return Dataset(folder, samples)
 
 
-def read_listing(path: Path, images: Path | None = None) -> Dataset:
+def read_listing(path: Path, images: Path | None = None, limits: Limits | None = None) -> Dataset:
     """A table of `file,label`, with `x0,y0,x1,y1` and `group` where they are known."""
     rows_by_photo = defaultdict(list)
     for row in read_table(path, ("file", "label")):
@@ -46,7 +60,7 @@ def read_listing(path: Path, images: Path | None = None) -> Dataset:
     require_photos(path, (folder / name for name in rows_by_photo))
     samples, repairs = [], Counter[str]()
     for name, rows in rows_by_photo.items():
-        size = open_listed_photo(folder / name).size
+        size = open_listed_photo(folder / name, limits).size
         instances = []
         for row in rows:
             if not any(row.get(edge) for edge in _EDGES):
@@ -54,11 +68,13 @@ def read_listing(path: Path, images: Path | None = None) -> Dataset:
                 continue
             try:
                 x0, y0, x1, y1 = (float(row.get(edge, "")) for edge in _EDGES)
+                box = repaired_box((x0, y0, x1, y1), size, repairs)
             except ValueError as error:
                 raise IdrlError(
                     ErrorCode.BAD_DATA, f"{path}: the box of {name} is not four numbers: {error}"
                 ) from error
-            if box := repaired_box((x0, y0, x1, y1), size, repairs):
+            if box:
                 instances.append(Instance(row["label"] or None, box))
-        samples.append(Sample(folder / name, size, tuple(instances), rows[0].get("group") or name))
+        group = rows[0].get("group") or group_by_name(name)
+        samples.append(Sample(folder / name, size, tuple(instances), group))
     return Dataset(path, samples, repairs)

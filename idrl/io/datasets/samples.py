@@ -1,6 +1,7 @@
 """The values that every data set is read into."""
 
 import hashlib
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ from idrl.core.decision import NOT_WASTE
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.masks import Mask
 from idrl.io.files import sha256, write_json
-from idrl.io.photos import Photo, read_photo
+from idrl.io.photos import Limits, Photo, read_photo
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Dataset:
-    source: Path
+    source: Path | str
     samples: Sequence[Sample]
     repairs: Counter[str] = field(default_factory=Counter)
 
@@ -73,9 +74,12 @@ class Dataset:
         return replace(self, samples=samples)
 
     def summary(self) -> str:
+        labels = sorted({i.label for sample in self.samples for i in sample.instances if i.label})
+        listed = ", ".join(labels) if len(labels) <= 8 else f"{len(labels)} labels"
+        named = f" ({listed})" if labels else ""
         objects = sum(len(sample.instances) for sample in self.samples)
         repairs = "".join(f"; {what}: {count}" for what, count in sorted(self.repairs.items()))
-        return f"{self.source}: {len(self.samples)} photos, {objects} objects{repairs}"
+        return f"{self.source}: {len(self.samples)} photos, {objects} objects{named}{repairs}"
 
 
 def tidy_label(label: str | None) -> str | None:
@@ -88,13 +92,14 @@ def group_by_name(name: str) -> str:
     return name.partition(".rf.")[0]
 
 
-def open_listed_photo(path: Path) -> Photo:
+def open_listed_photo(path: Path, limits: Limits | None) -> Photo:
     """Decodes it once, so that a damaged photo is named before any long work starts."""
     try:
-        photo = read_photo(path)
+        photo = read_photo(path, limits)
         photo.render(photo.box, (1, 1))
     except IdrlError as error:
-        raise IdrlError(ErrorCode.BAD_DATA, f"{path}: {error}") from error
+        reason = str(error) if limits else str(error).partition(", or raise --")[0]
+        raise IdrlError(ErrorCode.BAD_DATA, f"{path}: {reason}") from error
     return photo
 
 
@@ -108,6 +113,8 @@ def require_photos(source: Path, paths: Iterable[Path]) -> None:
 
 def repaired_box(box: Box, size: Size, repairs: Counter[str]) -> Box | None:
     """The box within the photo, or None if nothing is left of it."""
+    if not all(map(math.isfinite, box)):
+        raise ValueError("a box has an edge that is not a finite number")
     x0, y0, x1, y1 = clipped = clip_box(box, size)
     if not (x1 > x0 and y1 > y0):
         repairs["objects of no size dropped"] += 1

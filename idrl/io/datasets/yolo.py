@@ -21,6 +21,7 @@ from idrl.io.datasets.samples import (
 )
 from idrl.io.files import reading
 from idrl.io.folders import find_photos
+from idrl.io.photos import Limits
 
 _LARGEST_COORDINATE = 1.5
 
@@ -30,7 +31,7 @@ def yolo_splits(description: Path) -> list[str]:
     return [split for split in ("train", "val", "test") if document.get(split)]
 
 
-def read_yolo(description: Path, split: str) -> Dataset:
+def read_yolo(description: Path, split: str, limits: Limits | None = None) -> Dataset:
     document = _read_description(description)
     match document.get("names"):
         case list(listed):
@@ -48,12 +49,12 @@ def read_yolo(description: Path, split: str) -> Dataset:
 
     samples, repairs = [], Counter[str]()
     for path in paths:
-        size, labels = open_listed_photo(path).size, _label_file(path)
+        size, labels = open_listed_photo(path, limits).size, _label_file(path)
         if not labels.exists():
             repairs["photos with no label file, taken as empty"] += 1
         instances = tuple(_read_labels(labels, names, size, repairs)) if labels.exists() else ()
         samples.append(Sample(path, size, instances, group_by_name(path.stem)))
-    return Dataset(description, samples, repairs)
+    return Dataset(f"{description} ({split})", samples, repairs)
 
 
 def _read_description(path: Path) -> Mapping[str, object]:

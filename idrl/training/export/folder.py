@@ -1,7 +1,6 @@
 """Assembles a model folder. It appears whole or not at all."""
 
 import hashlib
-import logging
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -37,9 +36,7 @@ from idrl.training import detector
 from idrl.training.export.graphs import serialise
 from idrl.training.export.stages import classifier_graphs, detector_graphs
 
-log = logging.getLogger(__name__)
-
-_UNTUNED_THRESHOLD = 0.6
+UNTUNED_THRESHOLD = 0.6
 _WASTE_WEIGHT = 1 / 3
 """That of each of the three parts of the detector's own score."""
 
@@ -121,8 +118,7 @@ def _untuned(finder: ModelFolder | None, namer: ModelFolder | None) -> tuple[flo
     """A threshold and a waste weight. One that a classifier had a say in holds for it alone."""
     if finder and (not finder.manifest.classifier.waste_weight or finder == namer):
         return finder.manifest.detector.min_detection, finder.manifest.classifier.waste_weight
-    log.warning("the threshold is %s; --tune would choose it on your photos", _UNTUNED_THRESHOLD)
-    return _UNTUNED_THRESHOLD, 0
+    return UNTUNED_THRESHOLD, 0
 
 
 def _copy_graphs(

@@ -79,9 +79,19 @@ def observe(
                 )
             moments[layer].count += len(rows)
             moments[layer].sums += rows.sum(0)
-            # NumPy sees that this product is symmetric, and does half the work.
-            moments[layer].products += torch.from_numpy(rows.numpy().T @ rows.numpy())
+            moments[layer].products += gram(rows)
     return ranges, moments
+
+
+def gram(rows: Tensor) -> Tensor:
+    """NumPy sees that this product is symmetric, and does half the work."""
+    return torch.from_numpy(rows.numpy().T @ rows.numpy())
+
+
+def patches_at(maps: Tensor, side: int, n: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    """A row for each place: what a convolution of that side reads there, zero padding included."""
+    padded = F.pad(maps, [side // 2] * 4) if side > 1 else maps
+    return padded.unfold(2, side, 1).unfold(3, side, 1)[n, :, y, x].flatten(-3).flatten(0, -2)
 
 
 def _rows(layer: ir.Node, inputs: Tensor, generator: torch.Generator) -> Tensor:
@@ -89,7 +99,5 @@ def _rows(layer: ir.Node, inputs: Tensor, generator: torch.Generator) -> Tensor:
         return inputs.flatten(0, -2)
     assert layer.inputs[1] is not None and layer.inputs[1].const_value is not None
     side = layer.inputs[1].const_value.numpy().shape[-1]
-    padded = F.pad(inputs, [side // 2] * 4) if side > 1 else inputs
-    patches = padded.unfold(2, side, 1).unfold(3, side, 1)
     n, y, x = (torch.randint(inputs.shape[k], (_PLACES,), generator=generator) for k in (0, 2, 3))
-    return patches[n, :, y, x].flatten(1)
+    return patches_at(inputs, side, n, y, x)
