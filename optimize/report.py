@@ -35,7 +35,9 @@ def write_report(
     trials, sign = ledger.trials, -1 if objective.maximize else 1
     scored = [trial for trial in trials if trial.value is not None]
     if not (ranked := sorted(scored, key=lambda trial: sign * trial.values[0])):
-        cause = f"; the first {remark(trials[0])}" if trials else ""
+        cause = (
+            f"; the first {remark(trials[0])}. Mend that, and name a new folder" if trials else ""
+        )
         raise IdrlError(ErrorCode.BAD_DATA, f"no trial gave a score{cause}")
     best, states = ranked[0], Counter(trial.state for trial in trials)
     counts = {

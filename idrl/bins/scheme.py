@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from idrl.bins.wording import stems, words
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.core.labels import tidy_label
 from idrl.io.files import read_toml, validating
 from idrl.io.tables import read_table
 
@@ -75,9 +77,14 @@ class Scheme:
             return self.rest
         finest = labels[::-1]
         rules = [*(f"{label} {kind}" for label in finest), kind, *finest] if kind else finest
-        forms = (form for rule in rules for form in (rule, _table_rule(rule)))
-        takers = (name for form in forms for name, each in self.bins.items() if form in each.photos)
-        return next(takers, self.rest)
+        forms = (form for rule in rules for form in (rule, _loose(rule)))
+        return next((self._takers[form] for form in forms if form in self._takers), self.rest)
+
+    @cached_property
+    def _takers(self) -> dict[str, str]:
+        """Each rule's bin, by its loose form and as it is written."""
+        written = {rule: name for name, each in self.bins.items() for rule in each.photos}
+        return {_loose(rule): name for rule, name in written.items()} | written
 
 
 def _from_toml(path: Path) -> tuple[dict[str, Bin], str]:
@@ -98,7 +105,7 @@ def _from_toml(path: Path) -> tuple[dict[str, Bin], str]:
 def _from_table(path: Path) -> tuple[dict[str, Bin], str]:
     """A photo gets the bin of an item such as "glass bottles", where only one bin lists it."""
     listed = _items(path)
-    rules = {name: set(map(_table_rule, items)) for name, items in listed.items()}
+    rules = {name: set(map(_loose, items)) for name, items in listed.items()}
     owners = Counter(rule for each in rules.values() for rule in each)
     bins = {
         name: Bin(
@@ -115,19 +122,20 @@ def _from_table(path: Path) -> tuple[dict[str, Bin], str]:
     return bins, max(rests, key=lambda name: len(listed[name]), default=NOT_KNOWN)
 
 
-def _table_rule(item: str) -> str:
-    return " ".join(stems(item))
+def _loose(rule: str) -> str:
+    return " ".join(stems(rule)) or rule
 
 
 def _items(path: Path) -> dict[str, list[str]]:
     """By bin. Names that differ only in case or spacing are one bin."""
     names, items = dict[str, str](), dict[str, list[str]]()
     for row in read_table(path, ("item", "bin")):
-        if not (words(row["item"]) and row["bin"]):
+        item = tidy_label(row["item"]) or ""
+        if not (words(item) and row["bin"]):
             given = row["item"] or row["bin"]
             raise IdrlError(ErrorCode.BAD_DATA, f"{path}: the row {given!r} lacks its item or bin")
         name = names.setdefault(" ".join(row["bin"].casefold().split()), row["bin"])
-        items.setdefault(name, []).append(" ".join(row["item"].split()))
+        items.setdefault(name, []).append(item)
     if not items:
         raise IdrlError(ErrorCode.BAD_DATA, f"{path} lists no item")
     return items

@@ -1,5 +1,6 @@
 """`idrl export`: from trained weights to a model folder."""
 
+import json
 import logging
 from argparse import Namespace
 from pathlib import Path
@@ -43,7 +44,7 @@ def run(options: Namespace) -> None:
         credits=options.credit,
     )
     manifest = export(job, options.out)
-    print(manifest.model_dump_json(indent=2))
+    print(json.dumps(manifest.model_dump(), indent=2))
     if not job.tune and manifest.detector.min_detection == UNTUNED_THRESHOLD:
         log.warning("the threshold is %s; --tune would choose it on your photos", UNTUNED_THRESHOLD)
     log.info("%s is in %s", manifest.name, options.out)

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,20 @@ class MaskMatches:
             hits.append(match["dtMatches"][0][counted] > 0)
         objects = sum(int((match["gtIgnore"] == 0).sum()) for match in photos)
         return np.concatenate(scores), np.concatenate(hits), objects
+
+
+def outlined_part[T](samples: Sequence[Sample], found: Sequence[T]) -> tuple[list[Sample], list[T]]:
+    """Beside an object that has only a box, a right detection would count as a false alarm."""
+    kept = [is_outlined(sample) for sample in samples]
+    return list(compress(samples, kept)), list(compress(found, kept))
+
+
+def is_outlined(sample: Sample) -> bool:
+    return all(instance.mask for instance in sample.waste)
+
+
+def has_outlines(samples: Sequence[Sample]) -> bool:
+    return any(sample.waste and is_outlined(sample) for sample in samples)
 
 
 def _index(samples: Sequence[Sample], annotations: Sequence[Any]) -> COCO:

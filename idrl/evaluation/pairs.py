@@ -9,7 +9,7 @@ import numpy as np
 from idrl.core.boxes import box_iou
 from idrl.core.result import WasteObject
 from idrl.evaluation.label_scores import calibration_error, percent
-from idrl.evaluation.mask_ap import MaskMatches
+from idrl.evaluation.mask_ap import MaskMatches, is_outlined
 from idrl.inference.detector import Detection
 from idrl.io.datasets.samples import Instance, Sample
 
@@ -44,7 +44,7 @@ def pair_up(samples: Sequence[Sample], found: Found, cap: int) -> list[Pair]:
     by_outline, pairs = MaskMatches(samples, as_detections(found), cap).partners(), []
     for sample, objects, partners in zip(samples, found, by_outline, strict=True):
         truths = sample.waste
-        if not all(truth.mask for truth in truths):
+        if not is_outlined(sample):
             partners = _by_box(truths, objects)
         pairs += [
             Pair(sample, None if truth is None else truths[truth], objects[number])
@@ -72,10 +72,10 @@ def pair_scores(pairs: Sequence[Pair], labels: Sequence[str]) -> dict[str, objec
 def ap50_by_label(
     samples: Sequence[Sample], found: Found, labels: Sequence[str], cap: int
 ) -> dict[str, object]:
-    """Ranked by both confidences. Finding an object of no known label is no mistake."""
+    """Ranked by both confidences. Finding an object that has none of `labels` is no mistake."""
     figures = {}
     for label in labels:
-        truths = [replace(sample, instances=_truths(sample, label)) for sample in samples]
+        truths = [replace(sample, instances=_truths(sample, label, labels)) for sample in samples]
         guesses = [
             [Detection(o.mask, o.detection_confidence * o.confidence) for o in named]
             for named in (filter(lambda o: o.label == label, each) for each in found)
@@ -86,11 +86,11 @@ def ap50_by_label(
     return {"ap50_by_label": figures, "mean_ap50_by_label": mean}
 
 
-def _truths(sample: Sample, label: str) -> tuple[Instance, ...]:
+def _truths(sample: Sample, label: str, labels: Sequence[str]) -> tuple[Instance, ...]:
     return tuple(
-        instance if instance.label else replace(instance, crowd=True)
-        for instance in sample.instances
-        if instance.label in {label, None}
+        instance if instance.label == label else replace(instance, crowd=True)
+        for instance in sample.waste
+        if instance.label == label or instance.label not in labels
     )
 
 

@@ -15,7 +15,13 @@ from idrl.core.options import Options, Profile
 from idrl.core.result import Verdict, WasteObject
 from idrl.evaluation.intervals import bootstrap
 from idrl.evaluation.label_scores import label_scores, percent
-from idrl.evaluation.mask_ap import LEAST_SCORE, MaskMatches
+from idrl.evaluation.mask_ap import (
+    LEAST_SCORE,
+    MaskMatches,
+    has_outlines,
+    is_outlined,
+    outlined_part,
+)
 from idrl.evaluation.pairs import (
     LEAST_CROP_AREA,
     Pair,
@@ -42,6 +48,8 @@ class Scores:
     pairs: Sequence[Pair]
     """Through both stages at the threshold. Empty where one stage alone was measured."""
 
+    labels: Sequence[str]
+
 
 def score(
     pipeline: Pipeline, samples: Sequence[Sample], options: Options, only: str | None = None
@@ -49,7 +57,10 @@ def score(
     pipeline = spread(pipeline, len(samples))
     figures: dict[str, object] = {"model": pipeline.manifest.name, "profile": options.profile}
     threshold, cap = pipeline.threshold(options), OBJECT_CAPS[options.profile]
-    least = min(LEAST_SCORE, threshold) if _outlined(samples) else threshold
+    outlined = has_outlines(samples)
+    least = min(LEAST_SCORE, threshold) if outlined else threshold
+    if outlined and (others := sum(not is_outlined(sample) for sample in samples)):
+        log.warning("mask figures leave out %d photo(s) where an object has no outline", others)
     pairs = list[Pair]()
     if only != "classifier":
         found = detect_all(pipeline, samples, options.profile, least)
@@ -62,10 +73,10 @@ def score(
         shown = [[o for o in each if o.detection_confidence >= threshold] for each in named]
         pairs, labels = pair_up(samples, shown, cap), pipeline.manifest.labels
         both = score_detections(samples, kept, threshold, cap) | pair_scores(pairs, labels)
-        if _outlined(samples):
-            both |= ap50_by_label(samples, named, labels, cap)
+        if outlined:
+            both |= ap50_by_label(*outlined_part(samples, named), labels, cap)
         figures["both_stages"] = both
-    return Scores(_rounded(figures), pairs)
+    return Scores(_rounded(figures), pairs, pipeline.manifest.labels)
 
 
 def score_detections(
@@ -81,7 +92,8 @@ def score_detections(
     }
     if any(instance.box for instance in instances):
         figures["boxes_found"] = _boxes_found(samples, shown)
-    if _outlined(samples):
+    if has_outlines(samples):
+        samples, found = outlined_part(samples, found)
         matches = MaskMatches(samples, found, cap)
         scores, hits, objects = matches.at_half_iou()
         hits = hits[scores >= threshold]
@@ -148,10 +160,6 @@ def name_all(
         "naming",
         lambda number, photo: pipeline.named(photo, found[number], profile),
     )
-
-
-def _outlined(samples: Sequence[Sample]) -> bool:
-    return any(instance.mask for sample in samples for instance in sample.waste)
 
 
 def _boxes_found(samples: Sequence[Sample], found: Sequence[Sequence[Detection]]) -> float | None:

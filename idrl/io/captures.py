@@ -34,10 +34,12 @@ class Place(TypedDict):
 
 
 class Capture(TypedDict, total=False):
-    time: str
+    """None stands for a table's empty cell."""
+
+    time: str | None
     """ISO 8601, with an offset where it is known."""
 
-    place: Place
+    place: Place | None
 
 
 def read_capture(content: bytes) -> Capture:
@@ -125,9 +127,9 @@ class _Names:
 
 
 def _row_capture(row: Mapping[str, str]) -> Capture:
-    capture = Capture()
-    if time := row.get("time"):
-        capture["time"] = _time(time)
+    capture = Capture(place=None) if "latitude" in row else Capture()
+    if "time" in row:
+        capture["time"] = _time(row["time"]) if row["time"] else None
     if any(cells := (row.get("latitude", ""), row.get("longitude", ""))):
         try:
             latitude, longitude = (float(c.replace(",", ".").replace("−", "-")) for c in cells)

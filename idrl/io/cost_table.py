@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from idrl.core.errors import ErrorCode, IdrlError
-from idrl.io.datasets.samples import tidy_label
+from idrl.core.labels import tidy_label
 from idrl.io.tables import read_table
 
 

@@ -65,12 +65,13 @@ class Report:
         for name in formats:
             require_choice("formats", name, FORMATS)
         notes, survey = [self._describe()], Survey()
+        counted = [label for label in self._facts.labels if label in self._labels]
         with open_run(out, "report", {}):
             with ExitStack() as files:
                 sinks = [survey.add, *self._open_exports(files, out, formats)]
                 lines = progress(self._records(), self._facts.photos, "photo")
                 for number, record in enumerate(lines, 1):
-                    photo = photo_row(number, record, self._facts.labels)
+                    photo = photo_row(number, record, counted)
                     objects = object_rows(photo, record, survey.detections + 1)
                     for each in objects:
                         each["original"] = record["source"], record["file"]["sha256"]
@@ -179,8 +180,14 @@ class Report:
         return [crops[each["object"]] for each in objects if each["object"] in crops]
 
     def _draw_overlays(self, folder: Path) -> int:
+        def results() -> Iterator[Record]:
+            return (record for record in self._records() if "error" not in record)
+
+        def original(record: Record) -> Photo | None:
+            return self._original(record["source"], record["file"]["sha256"])
+
         def draw(record: Record) -> bool:
-            if not (photo := self._original(record["source"], record["file"]["sha256"])):
+            if not (photo := original(record)):
                 return False
             objects = [_waste_object(each, photo) for each in record["objects"]]
             # The photo's own suffix stays, so that x.jpg and x.png get an overlay each.
@@ -188,11 +195,12 @@ class Report:
             write_atomically(path, overlay_jpeg(photo, objects))
             return True
 
-        if (folder / OUTPUT_MARK).exists():
-            shutil.rmtree(folder)
-        folder.mkdir()
-        (folder / OUTPUT_MARK).touch()
-        drawn = map_ahead(draw, (record for record in self._records() if "error" not in record))
+        if any(map(original, results())):  # else an earlier report's may be all that is left
+            if (folder / OUTPUT_MARK).exists():
+                shutil.rmtree(folder)
+            folder.mkdir()
+            (folder / OUTPUT_MARK).touch()
+        drawn = map_ahead(draw, results())
         missing = sum(not done for done in progress(drawn, self._facts.photos, "overlay"))
         self._warn_of(missing, "overlay")
         return missing

@@ -65,9 +65,7 @@ def resume(
 def complete(record: Record, table: Mapping[str, Capture]) -> Record:
     """Gives a result the time and place that the photo itself does not carry."""
     if "error" not in record and (capture := table.get(record["source"])) is not None:
-        for key in "time", "place":
-            if key not in record["file"]["exif"]:
-                record[key] = capture.get(key)
+        record |= {key: told for key, told in capture.items() if key not in record["file"]["exif"]}
     return record
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import av
+from anyascii import anyascii
 from PIL import Image, ImageDraw, ImageFont
 
 from idrl.core.arrays import Box, Size
@@ -61,4 +62,4 @@ class AnnotatedVideo:
     def _write(
         self, pen: ImageDraw.ImageDraw, at: tuple[float, float], text: str, ink: str
     ) -> None:
-        pen.text(at, text, ink, self._font, stroke_width=2, stroke_fill="black")
+        pen.text(at, anyascii(text), ink, self._font, stroke_width=2, stroke_fill="black")

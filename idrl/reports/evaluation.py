@@ -66,7 +66,7 @@ def write_report(path: Path, scores: Sequence[Scores], notes: Sequence[str] = ()
             sections[heading] = [Table(["", *names], rows)]
     for name, each in zip(names, scores, strict=True):
         if each.pairs:
-            sections[f"The worst mistakes of {name}"] = _mistakes(each.pairs)
+            sections[f"The worst mistakes of {name}"] = _mistakes(each.pairs, each.labels)
     write_atomically(path, render_page("Evaluation", sections))
 
 
@@ -75,7 +75,7 @@ def _at(figures: Mapping[str, Any], key: str) -> object:
     return figures.get(first, {}).get(rest) if rest else figures.get(first)
 
 
-def _mistakes(pairs: Sequence[Pair]) -> list[Block]:
+def _mistakes(pairs: Sequence[Pair], labels: Sequence[str]) -> list[Block]:
     def worst(name: str, order: str, badness: Callable[[Pair], float | None]) -> list[Block]:
         wrong = [(bad, pair) for pair in pairs if (bad := badness(pair)) is not None]
         shown = [_picture(pair) for _, pair in heapq.nlargest(_SHOWN, wrong, lambda w: w[0])]
@@ -83,7 +83,7 @@ def _mistakes(pairs: Sequence[Pair]) -> list[Block]:
 
     def wrong_label(pair: Pair) -> float | None:
         truth, found = pair.truth and pair.truth.label, pair.found
-        return found.confidence if truth and found and truth != found.label else None
+        return found.confidence if truth in labels and found and truth != found.label else None
 
     def false_alarm(pair: Pair) -> float | None:
         return pair.found.detection_confidence if pair.found and not pair.truth else None

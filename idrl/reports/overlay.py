@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from anyascii import anyascii
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from idrl.core.arrays import Size
@@ -40,7 +41,8 @@ def draw_overlay(photo: Photo, objects: Sequence[WasteObject], side: int = 1600)
 
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(max(max(picture.size) // 64, 12))
     for found, (x, y) in zip(objects[::-1], corners[::-1], strict=True):  # the surest on top
-        text = f"{found.label} {found.confidence:.0%}{' review' if found.needs_review else ''}"
+        name = anyascii(found.label)  # Pillow's font has no other letters
+        text = f"{name} {found.confidence:.0%}{' review' if found.needs_review else ''}"
         colour = label_colour(found.label)
         ink, paper = (colour, "black") if found.needs_review else ("black", colour)
         _, _, width, height = pen.textbbox((2 * line, line), text, font)

@@ -10,8 +10,9 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
+from idrl.core.errors import ErrorCode
 from idrl.io.datasets.samples import Sample, write_split
-from idrl.io.files import sha256, write_json
+from idrl.io.files import read_json, sha256, write_json
 from idrl.io.runs import open_run
 from idrl.models.mask_rcnn import MaskRCNN
 from idrl.models.weights import halved, load_tensors, save_tensors
@@ -42,9 +43,15 @@ def train_detector(
     """`start` is a weights file or a timm model's name. Returns the best validation figures."""
     identity = settings.model_dump() | {"data": data.fingerprints(), "start": start_name(start)}
     with open_run(out, "detector", identity):
+        resumed, scored = (out / "checkpoint.safetensors").exists(), out / "validations.json"
+        earlier: list[dict[str, float | None]] = (
+            read_json(scored, ErrorCode.RUN_CONFLICT) if scored.exists() else []
+        )
+        if not resumed and len(earlier) >= settings.validations and (out / WEIGHTS).exists():
+            return max(earlier, key=_merit)  # finished, and then tidied
         write_split(out, vars(data))
         # A checkpoint holds every weight, which spares ImageNet's download and refit.
-        blank = isinstance(start, str) and (out / "checkpoint.safetensors").exists()
+        blank = resumed and isinstance(start, str)
         model = MaskRCNN() if blank else starting_model(start, data.train, settings.seed)
         learner = Learner(model, data, settings)
         modules = nn.ModuleDict({"model": model, "average": learner.average})

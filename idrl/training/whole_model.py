@@ -17,7 +17,7 @@ from idrl.reports.evaluation import write_report
 from idrl.training import detector
 from idrl.training.classifier import ClassifierData, checked_labels, train_classifier
 from idrl.training.detector_learner import DetectorData
-from idrl.training.export.folder import Export, export
+from idrl.training.export.folder import Export, check_tune, export
 from idrl.training.mining import Finder
 from idrl.training.settings import ClassifierSettings, DetectorSettings, Settings
 
@@ -41,6 +41,7 @@ def train_model(
     """Returns the exported model's figures on the validation photos."""
     outlined = DetectorData(data.train, data.val, extra)
     checked_labels(data, recipe.classifier)  # now, not after the detector's training
+    check_tune(data.tune)
     start, begun = recipe.start, as_model_folder(recipe.start)
     first, second = (weights_file(start, stage.WEIGHTS) for stage in (detector, dqln))
     found, named, half, draft = (
@@ -54,7 +55,8 @@ def train_model(
         return folder
 
     with open_run(out, "all", {}):
-        if (done := (out / MANIFEST).exists()) and not (named / dqln.WEIGHTS).exists():
+        trained = (found / detector.WEIGHTS).exists() and (named / dqln.WEIGHTS).exists()
+        if (done := (out / MANIFEST).exists()) and not trained:
             raise IdrlError(
                 ErrorCode.RUN_CONFLICT, f"{out} holds a finished model; name a new folder"
             )

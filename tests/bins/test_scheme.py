@@ -35,10 +35,12 @@ def test_a_citys_table_sorts_photos_but_never_into_its_food_bin(read):
     assert read("blue.csv", "item,bin\nglass,Blue").bin_for(["glass"], None, True) == NOT_KNOWN
 
 
-def test_a_table_knows_a_label_whatever_its_case_or_number(read):
+def test_a_scheme_knows_a_label_whatever_its_case_or_number(read):
     scheme = read("city.csv", "item,bin\nPET,Blue\ncan,Yellow\ncrisp\xa0bag,Garbage")
     assert [scheme.bin_for([label], None, False) for label in ("PET", "Cans")] == ["Blue", "Yellow"]
     assert scheme.bins["Garbage"].items == ["crisp bag"]
+    scheme = read("a.toml", 'rest = "x"\nbins = {x = {}, y = {photos = ["Glass Bottles"]}}')
+    assert scheme.bin_for(["glass"], "bottle", False) == "y"
 
 
 def test_a_toml_scheme_takes_in_a_table(read):

@@ -92,6 +92,8 @@ def test_a_killed_training_ends_as_an_unbroken_one(idrl, idrl_command, toy_coco,
     assert "step 2:" not in (log := idrl(*arguments).stderr) and "step 6:" in log
     for name in "validations.json", "detector.safetensors":
         assert (work / "killed" / name).read_bytes() == (runs / "detector" / name).read_bytes()
+    (work / "killed" / "checkpoint.safetensors").unlink()
+    assert "step" not in idrl(*arguments).stderr
     assert "seed (then 0)" in idrl(*arguments, "--seed", 1, status=1).stderr
 
 

@@ -5,6 +5,8 @@ import pytest
 from idrl.core.masks import Mask
 from idrl.core.result import WasteObject
 from idrl.evaluation.pairs import ap50_by_label, pair_scores, pair_up
+from idrl.evaluation.scoring import score_detections
+from idrl.inference.detector import Detection
 from idrl.io.datasets.samples import Instance, Sample
 
 SIZE = 300, 100
@@ -61,8 +63,16 @@ def test_finding_an_example_of_what_to_reject_is_a_false_alarm():
     assert [pair.truth for pair in pairs] == [None, can]
 
 
-def test_an_object_of_no_known_label_is_no_false_alarm():
-    truths = [Instance(label, square(x).box, square(x)) for label, x in [(None, 0), ("glass", 50)]]
+def test_a_found_object_that_has_only_a_box_is_no_false_alarm():
+    outlined = photo(Instance("can", square(0).box, square(0)))
+    boxed = photo(Instance("can", square(0).box))
+    figures = score_detections([boxed, outlined], [[Detection(square(0), 0.9)]] * 2, 0.5, 100)
+    assert figures["precision"] == figures["boxes_found"] == 100
+
+
+@pytest.mark.parametrize("odd", [None, "PET"])
+def test_an_object_of_no_known_label_is_no_false_alarm(odd):
+    truths = [Instance(label, square(x).box, square(x)) for label, x in [(odd, 0), ("glass", 50)]]
     objects = [found("glass", 0, 0.9), found("glass", 50, 0.8)]
     figures = ap50_by_label([photo(*truths)], [objects], ["glass", "paper"], 100)
     assert figures["ap50_by_label"] == pytest.approx({"glass": 100})

@@ -225,3 +225,30 @@ def test_a_data_set_is_read_within_the_limits_that_were_given(tmp_path):
     photo(tmp_path / "can" / "a.jpg")
     with pytest.raises(IdrlError, match="raise --max-megapixels"):
         Reader(limits=Limits(megapixels=0.0005)).read([tmp_path])
+
+
+def test_a_tables_boxes_are_never_passed_over(tmp_path):
+    photo(tmp_path / "a.jpg")
+    rows = "a.jpg,can,10,5,30,15\na.jpg,jar,10,5,30,15"
+    (table := tmp_path / "a.csv").write_text(f"file,label,xmin,ymin,xmax,ymax\n{rows}")
+    assert objects(Reader().read([table])) == [("can", BOX, None), ("jar", BOX, None)]
+    table.write_text(f"file,label,x,y,w,h\n{rows}")
+    with pytest.raises(IdrlError, match="several labels and no box"):
+        Reader().read([table])
+
+
+@pytest.mark.parametrize("entry", ["../train/images", "train.txt"])
+def test_a_yolo_export_reads_its_own_photos(tmp_path, entry):
+    photo(tmp_path / "train/images/outer.jpg")
+    photo(tmp_path / "v2/train/images/own.jpg")
+    (tmp_path / "v2/train.txt").write_text("data/train/images/own.jpg")
+    (tmp_path / "v2/data.yaml").write_text(f"train: {entry}\nnames: [can]")
+    assert [sample.path.name for sample in Reader().read([tmp_path / "v2"])] == ["own.jpg"]
+
+
+def test_a_written_file_keeps_kinds(tmp_path):
+    photo(tmp_path / "a.jpg")
+    kinds = ["jar", "", None]
+    instances = tuple(Instance("glass", BOX, kind=kind) for kind in kinds)
+    write_coco(tmp_path / "a.json", [Sample(tmp_path / "a.jpg", (40, 20), instances, "a")], "")
+    assert [each.kind for each in Reader().read([tmp_path / "a.json"])[0].instances] == kinds

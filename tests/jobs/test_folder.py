@@ -215,6 +215,10 @@ def test_a_table_gives_time_and_place_only_to_photos_without_them(
         assert lines["own.jpg"]["place"] == {"latitude": 1.5, "longitude": -2}
         assert lines["a/x.jpg"]["time"] == f"2026-05-{day}T10:00:00"
         assert lines["b/x.jpg"]["time"] is None
+    (tmp_path / "table.csv").write_text("file,time\na/x.jpg,")
+    run(metadata=tmp_path / "table.csv")
+    assert records(out)["a/x.jpg"]["time"] is None
+    assert records(out)["a/x.jpg"]["place"] == {"latitude": 1.5, "longitude": -2}
 
 
 def test_objects_in_the_ignored_region_are_left_out(run, photos, out, paint, tmp_path):

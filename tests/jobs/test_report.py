@@ -147,6 +147,19 @@ def test_only_the_very_photos_are_drawn_on_wherever_they_are(job, photos, paint,
     assert (out / "overlays/a/x.jpg.jpg").exists() and not (out / "overlays/b").exists()
 
 
+def test_overlays_outlive_their_photos(job, photos, tmp_path):
+    report(job, "--formats", "csv", "--overlays")
+    photos.rename(tmp_path / "unmounted")
+    assert (
+        report(job, "--formats", "csv", "--overlays", status=3) / "overlays/a/x.jpg.jpg"
+    ).exists()
+
+
+def test_a_label_that_was_left_out_has_no_count(job):
+    first = table(report(job, "--formats", "csv", "--labels", "metal") / "photos.csv")[0]
+    assert first["count_metal"].isdigit() and first["count_glass"] == ""
+
+
 def test_the_page_is_self_contained_and_its_gallery_holds_the_least_sure(job):
     [line] = [text for text in (job / "results.jsonl").read_text().splitlines() if "=cmd" in text]
     record = json.loads(line)

@@ -43,6 +43,13 @@ def test_review_is_marked_and_a_corners_label_stays_in_the_picture():
     assert tuple(unsure[0, 360]) == (0, 0, 0)
 
 
+def test_labels_in_other_alphabets_can_be_told_apart(monkeypatch):
+    monkeypatch.setattr("idrl.reports.overlay.label_colour", lambda _: "red")
+    photo = read_photo(Image.new("RGB", (400, 300), GREY))
+    drawn = [draw_overlay(photo, [ring(photo.size, 50, 50, 30, n)]) for n in ("банка", "пакет")]
+    assert drawn[0] != drawn[1]
+
+
 def test_a_huge_mask_is_never_drawn_at_full_size(encode):
     photo = read_photo(encode(Image.new("RGB", (6000, 6000), GREY)))
     found = ring(photo.size, 0, 0, 6000)

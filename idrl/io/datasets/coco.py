@@ -58,6 +58,7 @@ def write_coco(path: Path, samples: Sequence[Sample], description: str) -> None:
                     "segmentation": instance.mask.to_rle() if instance.mask else [],
                     "iscrowd": int(instance.crowd),
                 }
+                | ({} if instance.kind is None else {"idrl_kind": instance.kind})
             )
     document = {
         "info": {"description": description},
@@ -144,7 +145,8 @@ def _read_instance(
     stated: Box = frame.upright_box((x, y, x + width, y + height), size)
     box = mask.box if mask and not width * height else repaired_box(stated, size, repairs)
     crowd, area = bool(int(annotation.get("iscrowd") or 0)), float(annotation.get("area") or 0)
-    return box and Instance(None if label is None else str(label), box, mask, crowd, area or None)
+    name, kind = None if label is None else str(label), annotation.get("idrl_kind")
+    return box and Instance(name, box, mask, crowd, area or None, kind)
 
 
 def _read_mask(outline: Any, size: Size) -> Mask | None:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.core.labels import tidy_label
 from idrl.io.datasets.coco import read_coco
 from idrl.io.datasets.listings import read_class_folders, read_listing, refuse_whole_export
-from idrl.io.datasets.samples import Sample, tidy_label
+from idrl.io.datasets.samples import Sample
 from idrl.io.datasets.yolo import read_yolo, yolo_splits
 from idrl.io.photos import Limits
 from idrl.io.tables import read_table

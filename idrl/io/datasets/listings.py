@@ -18,12 +18,14 @@ from idrl.io.photos import Limits
 from idrl.io.tables import read_table
 
 _EDGES = "x0", "y0", "x1", "y1"
+_SYNONYMS = dict(zip(("xmin", "ymin", "xmax", "ymax"), _EDGES, strict=True))
 
 
 def refuse_whole_export(folder: Path) -> None:
     """A labelling tool's folders would pass for the labels "train" and "images", or for ground."""
-    signs = "train/", "images/", "_annotations.*", "_classes.csv"
-    if sign := next((path for pattern in signs for path in folder.glob(pattern)), None):
+    signs = "train/", "training/", "images/", "_annotations.*", "_classes.csv", "obj.names"
+    found = (path for sign in signs for path in folder.glob(sign, case_sensitive=False))
+    if sign := next(found, None):
         raise IdrlError(
             ErrorCode.BAD_DATA,
             f"{folder} holds {sign.name}, so it looks like a whole export; give the JSON, YAML or "
@@ -52,7 +54,8 @@ def read_listing(path: Path, images: Path | None = None, limits: Limits | None =
     """A table of `file,label`, with `x0,y0,x1,y1` and `group` where they are known."""
     rows_by_photo = defaultdict(list)
     for row in read_table(path, ("file", "label")):
-        rows_by_photo[PureWindowsPath(row["file"]).as_posix()].append(row)
+        named = {_SYNONYMS.get(column, column): cell for column, cell in row.items()}
+        rows_by_photo[PureWindowsPath(row["file"]).as_posix()].append(named)
     folder = images or max(
         (path.parent, path.parent / "images"),
         key=lambda place: sum((place / name).is_file() for name in rows_by_photo),
@@ -75,6 +78,11 @@ def read_listing(path: Path, images: Path | None = None, limits: Limits | None =
                 ) from error
             if box:
                 instances.append(Instance(row["label"] or None, box))
+        if len({each.label for each in instances if not each.box}) > 1:
+            raise IdrlError(
+                ErrorCode.BAD_DATA,
+                f"{path}: {name} has several labels and no box; add the columns x0, y0, x1 and y1",
+            )
         group = rows[0].get("group") or group_by_name(name)
         samples.append(Sample(folder / name, size, tuple(instances), group))
     return Dataset(path, samples, repairs)

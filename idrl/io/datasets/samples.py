@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from idrl.core.arrays import Box, Size
 from idrl.core.boxes import clip_box
 from idrl.core.decision import NOT_WASTE
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.core.labels import tidy_label
 from idrl.core.masks import Mask
 from idrl.io.files import sha256, write_json
 from idrl.io.photos import Limits, Photo, read_photo
@@ -80,11 +80,6 @@ class Dataset:
         objects = sum(len(sample.instances) for sample in self.samples)
         repairs = "".join(f"; {what}: {count}" for what, count in sorted(self.repairs.items()))
         return f"{self.source}: {len(self.samples)} photos, {objects} objects{named}{repairs}"
-
-
-def tidy_label(label: str | None) -> str | None:
-    """One spelling for what reads alike: macOS splits accents off, and spaces vary."""
-    return " ".join(unicodedata.normalize("NFC", label or "").split()) or None
 
 
 def group_by_name(name: str) -> str:

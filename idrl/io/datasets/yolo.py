@@ -72,13 +72,18 @@ def _read_description(path: Path) -> Mapping[str, object]:
 def _photos(entry: str, root: Path, description: Path) -> list[Path]:
     """`path` is often that of another machine, and Roboflow writes a `../` too many."""
     entry = PureWindowsPath(entry).as_posix()
-    places = root / entry, description.parent / entry.removeprefix("../")
+    places = [root / entry, description.parent / entry.removeprefix("../")]
+    if root == description.parent:  # the folder above may hold another export
+        places.reverse()
     place = next((place for place in places if place.exists()), places[0])
     if place.suffix != ".txt":
         return find_photos([place])
     with reading(place):
         lines = place.read_text("utf-8-sig").splitlines()
-    return [place.parent / line.strip() for line in lines if line.strip()]
+    names = [line.strip() for line in lines if line.strip()]
+    if not (place.parent / "data").exists():  # CVAT's lists name it all the same
+        names = [name.removeprefix("data/") for name in names]
+    return [place.parent / name for name in names]
 
 
 def _label_file(photo: Path) -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Precision
-from idrl.evaluation.mask_ap import MaskMatches
+from idrl.evaluation.mask_ap import MaskMatches, has_outlines, is_outlined
 from idrl.evaluation.pairs import as_detections
 from idrl.evaluation.scoring import detect_all, name_all
 from idrl.evaluation.threshold import choose_threshold
@@ -63,8 +63,7 @@ class Export:
 def export(job: Export, out: Path) -> Manifest:
     if out.exists() and any(out.iterdir()):
         raise IdrlError(ErrorCode.RUN_CONFLICT, f"{out} is not empty; name a new folder")
-    if job.tune and not any(i.mask for sample in job.tune for i in sample.waste):
-        raise IdrlError(ErrorCode.BAD_DATA, "the photos of --tune hold no outlined object")
+    check_tune(job.tune)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
         draft = Path(scratch) / "model"
@@ -74,12 +73,17 @@ def export(job: Export, out: Path) -> Manifest:
         pipeline = spread(Pipeline.load(draft))
         pipeline.warm_up()  # a graph that does not compile must not become a model folder
         if job.tune:
-            manifest = _tuned(pipeline, job.tune)
+            manifest = _tuned(pipeline, [*filter(is_outlined, job.tune)])
         digest = hashlib.sha256(manifest.model_dump_json().encode()).hexdigest()
         manifest = manifest.model_copy(update={"name": f"{job.name}-{digest[:6]}"})
         write_json(draft / MANIFEST, manifest.model_dump())
         draft.replace(out)
     return manifest
+
+
+def check_tune(tune: Sequence[Sample]) -> None:
+    if tune and not has_outlines(tune):
+        raise IdrlError(ErrorCode.BAD_DATA, "no photo of --tune has all its objects outlined")
 
 
 def _write_model(job: Export, draft: Path) -> Manifest:
