@@ -36,9 +36,6 @@ PAGES = [ROOT / "README.md", ROOT / "weights" / "README.md", *sorted(ROOT.glob("
 ONLY_PARSED = re.compile(
     r"rtsp://|s3://|--ray |^idrl (count|watch) 0 "  # devices and hosts: other tests run stand-ins
 )
-RECIPES = re.compile(r"close-ups\.json|--config benchmarks/")
-"""Rebuilding the shipped model takes minutes even at toy size. Set IDRL_TEST_RECIPES to run it."""
-
 TRAINING = re.compile(r"idrl (train|export|label|search) ")
 TOY_SETTINGS = {
     "detector": {"steps": 1, "validations": 1, "crop": 128, "batch_size": 1, "pixels": 57344},
@@ -174,8 +171,7 @@ def test_commands_run(page, desk, env, at_toy_size):
                 options = build_parser().parse_args(shlex.split(command.partition(" > ")[0])[1:])
             if script := re.match(r"(python )?((benchmarks|recipe|scripts)/\S+)", command):
                 assert (ROOT / script[2]).is_file()
-            slow = RECIPES.search(command) and "IDRL_TEST_RECIPES" not in env
-            if slow or ONLY_PARSED.search(command):
+            if ONLY_PARSED.search(command):
                 continue
             if key := re.match(r"export (\w+)=", command):
                 env[key[1]] = "a-key-of-over-sixteen-characters"

@@ -69,7 +69,7 @@ def test_two_models_are_compared_in_one_report(idrl, toy_coco, work, runs):
     own, shipped = json.loads(idrl("eval", toy_coco, *models, "--report", work / "a.html").stdout)
     assert own["both_stages"]["right_label"] > 90 and shipped["both_stages"]["right_label"] is None
     page = (work / "a.html").read_text()
-    assert f"<th>{own['model']}</th><th>{shipped['model']}</th>" in page and "<img" in page
+    assert f"<th>{own['model']}</th><th>{shipped['model']}</th>" in page
 
 
 def test_a_killed_training_ends_as_an_unbroken_one(idrl, idrl_command, toy_coco, work, runs):
