@@ -118,7 +118,7 @@ def test_a_refiner_may_give_back_the_label_that_it_refines(read):
         ("[PET]\nmin_confidence = 0.5", "choose from plastic, glass"),
         ("[glass]\nmin_confidence = 50", "glass.min_confidence: .* less than or equal to 1"),
         ("[glass]\nthreshold = 0.5", "glass.threshold"),
-        ("[glass]\nrefine = 'absent'", "not a model folder"),
+        ("[glass]\nrefine = 'absent'", "absent: No such file"),
         ("[glass", "not valid"),
     ],
 )
