@@ -41,6 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     try:
         options = build_parser().parse_args(arguments)
+        if "runtime" in options:
+            _skip_what_inference_never_uses()
         return int(options.run(options) or Status.DONE)
     except IdrlError as error:
         log.error("idrl: %s", error)
@@ -61,6 +63,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         log.error("idrl: interrupted")
     return Status.ABORTED
+
+
+def _skip_what_inference_never_uses() -> None:
+    """The process is ours, and these take a tenth of its start."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's others would spin
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package
+    # OpenVINO imports its model converter if it can, and does without it otherwise.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
 
 class _Parser(argparse.ArgumentParser):

@@ -19,7 +19,7 @@ import numpy as np
 from idrl.core.errors import ErrorCode, IdrlError
 from idrl.core.options import Precision, Runtime, require_choice
 from idrl.inference.cores import usable_cores
-from idrl.inference.graph_cache import CachedGraph
+from idrl.inference.graph_cache import CacheEntry
 from idrl.inference.model_folder import Graph
 
 _CUDA = "CUDAExecutionProvider"
@@ -108,7 +108,7 @@ class OpenVinoNetwork(CompiledNetwork):
         core = openvino.Core()
         processor = [core.get_property("CPU", name) for name in _PROCESSOR], _vector_extensions()
         build = openvino.__version__, os.environ.get("ONEDNN_MAX_CPU_ISA")
-        cached = CachedGraph(self._graph, (processor, build, settings, "joined in pairs"))
+        cached = CacheEntry(self._graph, (processor, build, settings, "joined in pairs"))
         if stored := cached.read():
             compiled = core.import_model(io.BytesIO(stored), "CPU", settings)
         elif _is_quantised(graph := core.read_model(self._graph.path)):

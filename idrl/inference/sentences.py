@@ -12,6 +12,7 @@ from idrl.bins.lookup import Lookup
 from idrl.bins.scheme import Scheme
 from idrl.core.arrays import Floats
 from idrl.core.errors import ErrorCode, IdrlError
+from idrl.inference.graph_cache import CacheEntry
 from idrl.inference.model_folder import Graph
 from idrl.inference.runtimes import choose_runtime
 
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 _WIDTH, _MOST_TOKENS = 384, 64
+_LONG_LIST = 200
+"""A city's list takes seconds to encode. A question is never kept."""
 
 
 class SentenceEncoder:
@@ -28,9 +31,19 @@ class SentenceEncoder:
         self._tokenizer = Tokenizer.from_file(_download("tokenizer.json"))
         self._tokenizer.enable_padding()
         self._tokenizer.enable_truncation(_MOST_TOKENS)
-        self._network = choose_runtime("auto")(Graph.at(Path(_download("onnx/model.onnx"))))
+        self._graph = Graph.at(Path(_download("onnx/model.onnx")))
+        self._network = choose_runtime("auto")(self._graph)
 
     def __call__(self, texts: Sequence[str]) -> Floats:
+        if len(texts) < _LONG_LIST:
+            return self._encode(texts)
+        cached = CacheEntry(self._graph, (_MOST_TOKENS, list(texts)), "items")
+        if stored := cached.read():
+            return np.frombuffer(stored, np.float32).reshape(-1, _WIDTH)
+        cached.write((vectors := self._encode(texts)).tobytes())
+        return vectors
+
+    def _encode(self, texts: Sequence[str]) -> Floats:
         """The mean of each text's token vectors, scaled to unit length."""
         vectors = np.empty((len(texts), _WIDTH), np.float32)
         by_length = sorted(range(len(texts)), key=lambda number: len(texts[number]))

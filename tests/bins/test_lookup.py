@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from idrl import IdrlError
 from idrl.bins.lookup import Lookup
 from idrl.bins.wording import words
+from idrl.inference import graph_cache
+from idrl.inference.sentences import SentenceEncoder
 
 ITEMS = [("battery", "Depot"), ("tomatoes", "Green"), ("crème pot", "Blue"), ("box", "Blue")]
 ITEMS += [("pizza box", "Blue"), ("pizza box", "Green"), ("bag", "Grey"), ("cookies", "Green")]
@@ -44,6 +46,15 @@ def test_any_text_gets_an_answer_or_a_clear_refusal(text):
     else:
         with pytest.raises(IdrlError, match="name an item"):
             LOOKUP.which(text)
+
+
+def test_a_long_list_is_encoded_once_and_a_question_is_not_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(graph_cache, "user_cache_path", lambda name: tmp_path)
+    encode, names = SentenceEncoder(), [f"jar {number}" for number in range(200)]
+    first, other, _ = encode(names), encode(names[::-1]), encode(["my pills"])
+    monkeypatch.setattr(encode, "_network", None)
+    assert (encode(names) == first).all() and (first != other).any()
+    assert len([*tmp_path.glob("items/*")]) == 2
 
 
 def test_the_command_goes_by_meaning_too(idrl):

@@ -76,12 +76,12 @@ def test_a_cached_graph_gives_the_same_answer_and_a_damaged_one_is_replaced(tmp_
 def test_the_cache_is_bounded_and_may_be_unwritable(graph, tmp_path, monkeypatch):
     monkeypatch.setattr(graph_cache, "user_cache_path", lambda name: tmp_path)
     for number in range(12):
-        graph_cache.CachedGraph(graph, number).write(b"compiled")
+        graph_cache.CacheEntry(graph, number).write(b"compiled")
     assert len(list(tmp_path.glob("graphs/*"))) == 8
 
     (tmp_path / "file").touch()
     monkeypatch.setattr(graph_cache, "user_cache_path", lambda name: tmp_path / "file")
-    (cached := graph_cache.CachedGraph(graph, 0)).write(b"compiled")
+    (cached := graph_cache.CacheEntry(graph, 0)).write(b"compiled")
     assert cached.read() is None
 
 
