@@ -80,6 +80,7 @@ def count(coco: Path, times: int, work: Path) -> Timings:
 def which(table: Path, times: int) -> Timings:
     items = evenly(read_table(table, ("item", "bin")), QUESTIONS * times)
     asked = [f"my old {row['item']}"[:200] for row in items]
+    idrl("which", asked[0], "--scheme", table)  # which encodes the list, once
     yield f"`which`, {QUESTIONS} questions", idrl("which", *asked, "--scheme", table)
 
 

@@ -41,6 +41,7 @@ RATIOS = [
     ("small", OURS, [OPENVINO]),
     ("small", "idrl, detector alone", [ONNX]),
     ("small", "idrl, `fast`", [ONNX, OPENVINO]),
+    ("large", OURS, [ONNX]),
     ("large", OURS, [ONNX, OPENVINO]),
     ("folder", OURS, [ONNX]),
     ("http", OURS, [ONNX]),
