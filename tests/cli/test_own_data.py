@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from idrl import Pipeline
+from idrl.cli.main import build_parser
+from idrl.cli.train import _detector_settings
 from idrl.io.datasets.coco import read_coco
 
 SETTINGS = """
@@ -110,6 +112,13 @@ def test_boxes_alone_point_to_label_which_outlines_them(idrl, toy_coco, work):
         read_coco(path).samples[1].instances[0] for path in (work / "masks.json", toy_coco)
     )
     assert drawn.mask.iou(true.mask) > 0.8
+
+
+def test_steps_override_a_files_minutes(tmp_path):
+    (config := tmp_path / "a.toml").write_text("[detector]\nminutes = 90")
+    command = f"train detector a.json --out b --config {config}".split()
+    asked = (build_parser().parse_args([*command, *more]) for more in ([], ["--steps", "5"]))
+    assert [_detector_settings(options).minutes for options in asked] == [90, None]
 
 
 def test_a_label_that_only_validation_has_stops_training_at_once(idrl, toy_coco, work):
