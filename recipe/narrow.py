@@ -146,8 +146,9 @@ def needed(weights: Tensor, products: Tensor, stakes: Tensor, tolerance: float) 
         columns = (leaving[:, None] * 9 + torch.arange(9)).ravel()
         rows = inverse[columns]
         undo, lost = rows[:, columns].inverse(), rest[:, columns]
-        loss += (lost @ undo * lost).sum()
-        rest -= lost @ undo @ rows
+        shares = lost @ undo
+        loss += (shares * lost).sum()
+        rest -= shares @ rows
         inverse.addmm_(rows.T, undo @ rows, alpha=-1)
         alive[leaving] = False
         if alive.sum() % STEP == 0:

@@ -44,11 +44,10 @@ def train_detector(
     identity = settings.model_dump() | {"data": data.fingerprints(), "start": start_name(start)}
     with open_run(out, "detector", identity):
         resumed, scored = (out / "checkpoint.safetensors").exists(), out / "validations.json"
-        earlier: list[dict[str, float | None]] = (
-            read_json(scored, ErrorCode.RUN_CONFLICT) if scored.exists() else []
-        )
-        if not resumed and len(earlier) >= settings.validations and (out / WEIGHTS).exists():
-            return max(earlier, key=_merit)  # finished, and then tidied
+        if not resumed and scored.exists() and (out / WEIGHTS).exists():
+            earlier: list[dict[str, float | None]] = read_json(scored, ErrorCode.RUN_CONFLICT)
+            if len(earlier) >= settings.validations:  # finished, and then tidied
+                return max(earlier, key=_merit)
         write_split(out, vars(data))
         # A checkpoint holds every weight, which spares ImageNet's download and refit.
         blank = resumed and isinstance(start, str)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from idrl.core.errors import ErrorCode, IdrlError
-from idrl.evaluation.mask_ap import LEAST_SCORE, MaskMatches
+from idrl.evaluation.mask_ap import LEAST_SCORE, MaskMatches, is_outlined
 from idrl.inference.detector import Detector
 from idrl.io.datasets.samples import Sample, fingerprint
 from idrl.io.photos import read_photo
@@ -34,7 +34,7 @@ class DetectorData:
 
     def __post_init__(self) -> None:
         for sample in itertools.chain(self.train, self.val, self.extra):
-            if any(instance.mask is None for instance in sample.waste):
+            if not is_outlined(sample):
                 raise IdrlError(
                     ErrorCode.BAD_DATA,
                     f"{sample.path} has an object with no outline, and the detector learns from "

@@ -96,8 +96,8 @@ def test_broken_objects_are_dropped_or_clipped_and_counted(tmp_path):
     )
     assert objects(dataset.samples) == [("can", (30, 5, 40, 15), None)]
     assert dataset.summary().endswith(
-        "1 objects (can); boxes clipped to the photo: 1; objects of no size dropped: 1; "
-        "outlines that enclose no pixel dropped: 1"
+        "1 photos, 1 objects (can); boxes clipped to the photo: 1; "
+        "objects of no size dropped: 1; outlines that enclose no pixel dropped: 1"
     )
 
 

@@ -143,7 +143,7 @@ def test_other_photos_with_the_same_names_do_not_overwrite_the_results(run, out,
 
 def test_other_settings_or_another_model_are_refused(run, patches):
     run()
-    with pytest.raises(IdrlError, match=r"settings: min_detection.*, profile"):
+    with pytest.raises(IdrlError, match=r"settings: min_detection \(then 0\.5\), profile"):
         run(options=Options(0.6, profile="fast"))
     files = patches.manifest.files | {"glance.onnx": "retrained"}
     retrained = type(patches)(
